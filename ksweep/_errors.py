@@ -1,0 +1,9 @@
+"""The errors that ksweep raises on purpose. Each message names the cause and the mend."""
+
+
+class KsweepError(Exception):
+    """Something went wrong that is no candidate's doing."""
+
+
+class InputError(KsweepError):
+    """Bad input or settings, found before any work. Nothing was changed."""

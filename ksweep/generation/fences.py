@@ -1,0 +1,65 @@
+"""Splitting a reply at its Markdown code fences."""
+
+import re
+import textwrap
+from typing import NamedTuple
+
+_WHOLE_LINE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)[ \t]*+\{?\.?([\w+#-]*+)[^`]*")
+_AFTER_PROSE = re.compile(r"([^`]*+)```(py\w*)\s*", re.IGNORECASE)
+_ONE_LINE = re.compile(r"[^`]*+```(?:py\w*+ )?\s*+((?:def|class) [^`]++)```[^`]*")
+_TRIPLE_QUOTE = re.compile("\"\"\"|'''")
+
+
+class Segment(NamedTuple):
+    text: str
+    language: str | None  # None outside any fence; empty where the fence names none.
+
+
+def open_string_after(line: str, open_quote: str | None) -> str | None:
+    """The triple quote that is still open after this line."""
+    for quote in _TRIPLE_QUOTE.findall(line):
+        if open_quote is None:
+            open_quote = quote
+        elif quote == open_quote:
+            open_quote = None
+    return open_quote
+
+
+def split(reply: str) -> list[Segment]:
+    """Copes with fences that are indented, never closed, or share a line with other text."""
+    segments: list[Segment] = []
+    lines: list[str] = []
+    language: str | None = None
+    indent, fence_length = "", 3
+    open_quote: str | None = None
+
+    def start(next_language: str | None) -> None:
+        nonlocal language, open_quote
+        text = "\n".join(lines) + "\n"
+        segments.append(Segment(textwrap.dedent(text) if indent else text, language))
+        lines.clear()
+        language, open_quote = next_language, None
+
+    for line in reply.split("\n"):
+        fence = _WHOLE_LINE.fullmatch(line)
+        in_docstring = fence and open_quote and len(fence[1]) > len(indent)
+        if fence and not in_docstring and len(fence[2]) >= fence_length:
+            names_language = bool(fence[3]) and len(line.split()) <= 2
+            opens = language is None or names_language
+            start(fence[3].lower() if opens else None)
+            indent, fence_length = (fence[1], len(fence[2])) if opens else ("", 3)
+        elif language is None and (whole := _ONE_LINE.fullmatch(line)):
+            start(None)
+            segments.append(Segment(whole[1] + "\n", "python"))
+        elif language is None and not open_quote and (opening := _AFTER_PROSE.fullmatch(line)):
+            lines.append(opening[1])
+            start(opening[2].lower())
+        elif not open_quote and line.rstrip().endswith("```") and line.count("```") == 1:
+            lines.append(line.rstrip().rstrip("`"))
+            start("" if language is None else None)
+            indent, fence_length = "", 3
+        else:
+            lines.append(line)
+            open_quote = open_string_after(line, open_quote)
+    start(None)
+    return segments

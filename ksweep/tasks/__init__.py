@@ -1,0 +1,1 @@
+"""Tasks, samples and verdicts, and the readers of the files that hold them."""

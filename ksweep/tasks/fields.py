@@ -1,0 +1,101 @@
+"""One JSON object from a user's file, whose fields are checked as they are taken."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ksweep._errors import InputError
+
+_LARGEST_COUNT = 2**53
+
+
+def _kind_of(value: object) -> str:
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "an object"
+    if isinstance(value, int) and abs(value) > _LARGEST_COUNT:
+        return "a huge number"
+    text = json.dumps(value)
+    return text if len(text) <= 40 else text[:36] + '..."'
+
+
+@dataclass(frozen=True)
+class Record:
+    """A field that is null counts as absent."""
+
+    place: str
+    values: dict[str, Any]
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place}: {problem}")
+
+    def wrong_type(self, name: str, wanted: str) -> InputError:
+        return self.error(f'"{name}" is {_kind_of(self.values.get(name))}. Make it {wanted}.')
+
+    def has(self, name: str) -> bool:
+        return self.values.get(name) is not None
+
+    def text(self, name: str) -> str | None:
+        value = self.values.get(name)
+        if value is not None and not isinstance(value, str):
+            raise self.wrong_type(name, "a string")
+        return value
+
+    def required_text(self, name: str, meaning: str) -> str:
+        value = self.text(name)
+        if value is None:
+            raise self.error(f'"{name}" is missing. Add {meaning}.')
+        return value
+
+    def label(self, name: str) -> str | None:
+        """An integer and its decimal string are the same label."""
+        value = self.values.get(name)
+        if value is None:
+            return None
+        if type(value) is int or (type(value) is float and value.is_integer()):
+            value = str(int(value)) if abs(value) < 10**100 else None
+        if not isinstance(value, str) or not value:
+            raise self.wrong_type(name, "a string that is not empty, or an integer")
+        if any("\ud800" <= character <= "\udfff" or character == "\0" for character in value):
+            raise self.wrong_type(name, "valid Unicode text")
+        return value
+
+    def choice(self, name: str, options: tuple[str, ...], default: str | None) -> str:
+        value = self.values.get(name)
+        wanted = "one of " + ", ".join(options)
+        if value is None and default is None:
+            raise self.error(f'"{name}" is missing. Add it as {wanted}.')
+        if value is not None and value not in options:
+            raise self.wrong_type(name, wanted)
+        return str(value or default)
+
+    def count(self, name: str, least: int = 0) -> int | None:
+        value = self.values.get(name)
+        if value is None:
+            return None
+        is_whole = type(value) is int or (type(value) is float and value.is_integer())
+        if not is_whole or not least <= value < _LARGEST_COUNT:
+            raise self.wrong_type(name, f"a whole number, {least} or more")
+        return int(value)
+
+    def number(self, name: str, least: float = -math.inf) -> float | None:
+        value = self.values.get(name)
+        if value is None:
+            return None
+        if type(value) not in (int, float) or not abs(value) < 1e308 or value < least:
+            raise self.wrong_type(
+                name, f"a number, {least:g} or more" if least >= 0 else "a number"
+            )
+        return float(value)
+
+    def flag(self, name: str) -> bool:
+        value = self.values.get(name)
+        if value is not None and not isinstance(value, bool):
+            raise self.wrong_type(name, "true or false")
+        return bool(value)
+
+    def items(self, name: str) -> list[Any]:
+        value = self.values.get(name)
+        if value is not None and not isinstance(value, list):
+            raise self.wrong_type(name, "a list")
+        return value or []

@@ -1,0 +1,125 @@
+"""Reading recorded samples: one attempt a line."""
+
+import difflib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ksweep._errors import InputError
+from ksweep.tasks.fields import Record
+from ksweep.tasks.files import read_records, stem
+from ksweep.tasks.task import GRADED_KINDS, Task
+
+ROLES = ("program", "direct")
+# What a sample may say about itself, and how each is read.
+FACTS: dict[str, Callable[[Record, str], object]] = {
+    **dict.fromkeys(("prompt_tokens", "completion_tokens", "model_calls"), Record.count),
+    **dict.fromkeys(("latency", "logprob", "score"), Record.number),
+    "finish_reason": Record.text,
+}
+MAX_TEXT_CHARACTERS = 16_000_000
+
+_FORMS = ("solution", "completion", "reply")
+
+
+@dataclass(frozen=True)
+class Sample:
+    place: str
+    task_id: str
+    arm: str
+    role: str
+    draw: int
+    attempt: int
+    form: str  # solution, completion, reply or direct
+    text: str
+    facts: dict[str, object]
+
+
+def read_samples(
+    paths: Sequence[Path], tasks: Sequence[Task], chosen: Collection[str]
+) -> Iterator[Sample]:
+    """The samples of the `chosen` tasks. Those of the other tasks are checked and passed over."""
+    reader = _Reader(tasks)
+    seen = set()
+    for path in paths:
+        if path.resolve() in seen:
+            raise InputError(f"{path} is given twice, which would count its draws twice. Drop one.")
+        seen.add(path.resolve())
+        sample, default_arm = None, stem(path)
+        for record in read_records(path):
+            sample = reader.read(record, default_arm)
+            if sample.task_id in chosen:
+                reader.check_gradable(record, sample)
+                yield sample
+        if sample is None:
+            raise InputError(f"{path} holds no sample. Write one JSON object a line.")
+
+
+class _Reader:
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._tasks = {task.task_id: task for task in tasks}
+        self._roles: dict[str, str] = {}
+        self._next_draw: dict[tuple[str, str], int] = {}
+        self._latest_draw: dict[tuple[str, str], int] = {}
+
+    def read(self, record: Record, default_arm: str) -> Sample:
+        task_id = self._task_id(record)
+        arm = record.label("arm") or default_arm
+        role = record.choice("role", ROLES, "program")
+        if self._roles.setdefault(arm, role) != role:
+            raise record.error(
+                f'arm {arm} holds both programs and direct answers. Give each its own "arm".'
+            )
+        form = next((name for name in _FORMS if record.has(name)), None)
+        if form is None:
+            raise record.error('there is no text. Add "solution", "completion" or "reply".')
+        text = record.text(form) or ""
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise record.error(f'"{form}" is over {MAX_TEXT_CHARACTERS:,} characters. Cut it.')
+        attempt = record.count("attempt") or 0
+        draw = self._draw((task_id, arm), record.count("draw"), attempt)
+        form = "direct" if role == "direct" else form
+        return Sample(record.place, task_id, arm, role, draw, attempt, form, text, _facts(record))
+
+    def check_gradable(self, record: Record, sample: Sample) -> None:
+        kind = self._tasks[sample.task_id].kind
+        if kind not in GRADED_KINDS:
+            raise record.error(
+                f"task {sample.task_id} is of kind {kind}, and this version grades tests and call "
+                "tasks. Remove its samples, or leave it out with --only."
+            )
+        if sample.role == "direct" and kind == "tests":
+            raise record.error(
+                f"task {sample.task_id} is a tests task, which has no hidden input to answer "
+                'directly. Remove the line, or its "role".'
+            )
+
+    def _task_id(self, record: Record) -> str:
+        task_id = record.label("task_id")
+        if task_id is None:
+            raise record.error('"task_id" is missing. Add the id of the task that this answers.')
+        if task_id not in self._tasks:
+            like = difflib.get_close_matches(task_id, self._tasks, 1, 0) or [*self._tasks]
+            raise record.error(
+                f"unknown task id {task_id}. Use an id from the task file, such as {like[0]}, "
+                "or remove the line."
+            )
+        return task_id
+
+    def _draw(self, key: tuple[str, str], given: int | None, attempt: int) -> int:
+        """A repair without a number belongs to the draw before it."""
+        following = self._next_draw.get(key, 0)
+        draw = given
+        if draw is None:
+            draw = self._latest_draw.get(key, 0) if attempt else following
+        self._next_draw[key], self._latest_draw[key] = max(following, draw + 1), draw
+        return draw
+
+
+def _facts(record: Record) -> dict[str, object]:
+    return {
+        name: read(record, name)
+        for name, read in FACTS.items()
+        # Data frames write what is unknown as NaN, which alone differs from itself.
+        if record.has(name) and record.values[name] == record.values[name]
+    }

@@ -1,0 +1,66 @@
+"""What can be learnt from the Python source in a task file, without running it."""
+
+import ast
+import warnings
+
+from ksweep.tasks.fields import Record
+
+
+def _parse(source: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(source)
+
+
+def check_syntax(record: Record, what: str, source: str) -> None:
+    try:
+        _parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise record.error(f"{what} is not valid Python ({error}). Mend it.") from None
+
+
+def finished_part(prefix: str) -> str:
+    """The prefix without the statement that a completion is to finish, if it ends in one."""
+    lines = prefix.splitlines(keepends=True)
+    starts = [number for number, line in enumerate(lines) if line[0] not in " \t\r\n#)]}"]
+    for end in (len(lines), *reversed(starts)):
+        try:
+            _parse("".join(lines[:end]))
+        except (SyntaxError, ValueError):
+            continue
+        return "".join(lines[:end])
+    return ""
+
+
+def check_prefix(record: Record, prefix: str) -> None:
+    """A prefix may be unfinished. One that no completion could mend would fail every sample."""
+    rest = prefix[len(finished_part(prefix)) :]
+    try:
+        _parse(rest)
+    except SyntaxError as error:
+        left_open = any(
+            sign in error.msg for sign in ("never closed", "unterminated triple", "EOF")
+        )
+        lines_after = rest.split("\n")[error.lineno or 0 :]
+        if not left_open and any(line.split("#")[0].strip() for line in lines_after):
+            check_syntax(record, "the prefix", prefix)
+    except ValueError:
+        check_syntax(record, "the prefix", prefix)
+
+
+def class_names(source: str) -> list[str]:
+    """Top-level names that may be classes, `Point = namedtuple(...)` included."""
+    names = []
+    for statement in _parse(source).body:
+        if isinstance(statement, ast.ClassDef):
+            names.append(statement.name)
+        elif isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):
+            names += [target.id for target in statement.targets if isinstance(target, ast.Name)]
+    return names
+
+
+def entry_point(record: Record) -> str:
+    name = record.required_text("entry_point", "the name of the function or class to test")
+    if not name.isidentifier():
+        raise record.wrong_type("entry_point", "the bare name of a function or class")
+    return name
