@@ -1,0 +1,55 @@
+"""What a sandbox back end provides: a way to start the runner, and a byte stream to it."""
+
+import select
+import socket
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+_KEPT_COMPLAINT_BYTES = 4000
+_SEND_SECONDS = 60
+
+
+class SandboxError(Exception):
+    """A sandbox did not start, or died. Never a candidate's verdict by itself."""
+
+
+class Link(ABC):
+    """The standard streams of one running sandbox."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.settimeout(_SEND_SECONDS)
+        self._connection = connection
+        self._poll = select.poll()
+        self._poll.register(connection, select.POLLIN)
+        self._complaints = b""
+
+    def send(self, data: bytes) -> None:
+        self._connection.sendall(data)
+
+    @abstractmethod
+    def receive(self, seconds: float) -> bytes | None:
+        """Some of its output, perhaps none; None once it has ended."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Ends the sandbox with everything in it. Safe to repeat."""
+
+    def complaints(self) -> str:
+        """The end of its standard error."""
+        return self._complaints.decode(errors="replace").strip()
+
+    def _note_complaint(self, data: bytes) -> None:
+        self._complaints = (self._complaints + data)[-_KEPT_COMPLAINT_BYTES:]
+
+
+class Backend(Protocol):
+    """Ready to start sandboxes. It is sent to executor actors, so it holds no connection."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """What verdicts depend on. They are not reused when it changes."""
+
+    def open(self, core: int | None) -> Link: ...

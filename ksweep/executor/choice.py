@@ -1,0 +1,77 @@
+"""Choosing a back end that works on this machine. There is no unsandboxed one."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ksweep._errors import InputError
+from ksweep.executor.backend import Backend, SandboxError
+from ksweep.executor.native import NativeBackend
+from ksweep.executor.probes import open_proven
+from ksweep.executor.runtime import node_runtime
+
+MENDS = {
+    "docker": "Start the Docker engine and join the docker group, or set DOCKER_HOST.",
+    "native": "Use Linux 5.13 or later with Landlock on, or allow unprivileged user namespaces.",
+}
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a sweep asks of its sandboxes."""
+
+    memory: int = 1024
+    image: str | None = None
+    packages: Sequence[str] = ()
+    preload: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Choice:
+    backend: Backend
+    python: str
+    isolation: str
+
+
+def prepare(name: str, needs: Needs) -> Choice:
+    """Starts one sandbox and probes it. Raises `SandboxError` if it does not hold."""
+    if sys.platform != "linux":
+        raise SandboxError("ksweep runs on Linux")
+    runtime = node_runtime(needs.packages, needs.preload)
+    backend: Backend
+    if name == "docker":
+        from ksweep.executor.container import prepare_docker
+
+        backend = prepare_docker(runtime, needs.image, needs.preload, needs.memory)
+    else:
+        backend = NativeBackend(runtime, namespaces=not os.environ.get("KSWEEP_NO_NAMESPACES"))
+    with open_proven(backend) as sandbox:
+        facts = sandbox.facts
+    walls = {
+        "container": name == "docker",
+        "namespaces": name == "native" and facts["private_root"],
+        "Landlock": facts["landlock"] > (1 if facts["private_root"] else 0),
+        "seccomp": True,
+    }
+    return Choice(backend, facts["python"], ", ".join(wall for wall, up in walls.items() if up))
+
+
+def choose(names: Sequence[str], needs: Needs) -> Choice:
+    """The first of the named back ends that works."""
+    reasons = []
+    for name in names:
+        try:
+            return prepare(name, needs)
+        except SandboxError as error:
+            reasons.append(f"  {name}: {error}. {_mend(name, needs, error)}")
+    reasons += [f"  Or try --sandbox {other}." for other in MENDS if other not in names]
+    raise InputError("no sandbox works, and programs never run without one.\n" + "\n".join(reasons))
+
+
+def _mend(name: str, needs: Needs, error: SandboxError) -> str:
+    if needs.preload and "No module named" in str(error):
+        return "Check --preload, and name the module's package with --package."
+    if needs.image and "engine" not in str(error):
+        return "The image needs python3, version 3.11 or later, on its PATH."
+    return MENDS[name]

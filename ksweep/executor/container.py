@@ -1,0 +1,199 @@
+"""The `docker` back end: one warm container for each sandbox."""
+
+import json
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import docker
+import docker.errors
+import docker.utils
+
+from ksweep._errors import InputError
+from ksweep.executor.backend import Link, SandboxError
+from ksweep.executor.image import ensure_image
+from ksweep.executor.runner.protocol import (
+    JUDGE_BYTES,
+    MAX_SCRATCH_BYTES,
+    MAX_SCRATCH_FILES,
+    MAX_TASKS,
+    MEGABYTE,
+)
+from ksweep.executor.runtime import Runtime, image_runtime
+
+_OWNER_LABEL = "ksweep.owner"
+_NOBODY = 65534
+_HEADER_BYTES, _STANDARD_OUTPUT = 8, 1
+_READ_BYTES = 1 << 16
+_ENGINE_SECONDS = 120
+_ABANDONED_SECONDS = 600
+_ENGINE_ERRORS = (docker.errors.DockerException, OSError)  # requests' errors are OSErrors.
+
+
+@contextmanager
+def _engine_errors() -> Iterator[None]:
+    try:
+        yield
+    except _ENGINE_ERRORS as error:
+        text = str(getattr(error, "explanation", None) or error)
+        if "Permission denied" in text:
+            text = "you may not use the Docker engine's socket"
+        elif "Error while fetching server API version" in text:
+            text = "no Docker engine answers"
+        raise SandboxError(text) from error
+
+
+def _connect(address: dict[str, Any]) -> docker.APIClient:
+    return docker.APIClient(version="auto", timeout=_ENGINE_SECONDS, **address)
+
+
+@dataclass(frozen=True)
+class DockerBackend:
+    runtime: Runtime
+    address: dict[str, Any]
+    image: str
+    base_image: str | None
+    memory: int
+    name: str = "docker"
+
+    @property
+    def identity(self) -> dict[str, object]:
+        if self.base_image:
+            return {"image": self.base_image}
+        return {"python": sys.version, "packages": self.runtime.versions}
+
+    def open(self, core: int | None) -> Link:
+        with _engine_errors():
+            engine = _connect(self.address)
+            container = self._create(engine, core)
+            try:
+                return _ContainerLink(engine, container)
+            except BaseException:
+                _remove(engine, container)
+                raise
+
+    def _create(self, engine: docker.APIClient, core: int | None) -> str:
+        settings = self.runtime.settings(private_root=True, core=core)
+        settings["files"] = {}
+        tmpfs = (
+            f"size={MAX_SCRATCH_BYTES},nr_inodes={MAX_SCRATCH_FILES},"
+            f"mode=700,uid={_NOBODY},gid={_NOBODY}"
+        )
+        # The judge enforces the candidate's own limits; these catch what gets past it.
+        memory = self.memory * MEGABYTE + JUDGE_BYTES + 2 * MAX_SCRATCH_BYTES
+        limits = engine.create_host_config(
+            network_mode="none",
+            ipc_mode="none",
+            read_only=True,
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            mem_limit=memory,
+            memswap_limit=memory,
+            pids_limit=2 * MAX_TASKS,
+            tmpfs=dict.fromkeys(settings["scratch"], tmpfs),
+            log_config={"type": "none"},
+            auto_remove=True,
+        )
+        created = engine.create_container(
+            self.image,
+            entrypoint=settings["python"],
+            command=["supervisor", json.dumps(settings)],
+            environment=settings["environment"],
+            user=f"{_NOBODY}:{_NOBODY}",
+            hostname="sandbox",
+            working_dir="/",
+            stdin_open=True,  # With `detach` false, the engine closes it when we go away.
+            network_disabled=True,
+            healthcheck={"test": ["NONE"]},
+            labels={_OWNER_LABEL: _owner()},
+            host_config=limits,
+            use_config_proxy=False,
+        )
+        return str(created["Id"])
+
+
+def prepare_docker(
+    runtime: Runtime, image: str | None, preload: Sequence[str], memory: int
+) -> DockerBackend:
+    with _engine_errors():
+        address = docker.utils.kwargs_from_env()
+        with _connect(address) as engine:
+            base = None
+            if image is not None:
+                base, environment = _inspect_users_image(engine, image)
+                runtime = image_runtime(environment, preload)
+            _remove_abandoned(engine)
+            name = ensure_image(engine, runtime.settings(private_root=True, core=None), base)
+    return DockerBackend(runtime, address, name, base, memory)
+
+
+def _inspect_users_image(engine: docker.APIClient, image: str) -> tuple[str, dict[str, str]]:
+    try:
+        details = engine.inspect_image(image)
+    except docker.errors.ImageNotFound:
+        raise InputError(f"--image: the engine has no {image}. Build or pull it first.") from None
+    variables = (details.get("Config") or {}).get("Env") or []
+    return details["Id"], dict(variable.partition("=")[::2] for variable in variables)
+
+
+def _owner() -> str:
+    return f"{socket.gethostname()}/{os.getuid()}"
+
+
+def _remove_abandoned(engine: docker.APIClient) -> None:
+    """A started container ends with its owner. One whose owner died before starting it stays."""
+    ours = {"label": f"{_OWNER_LABEL}={_owner()}", "status": "created"}
+    for container in engine.containers(all=True, filters=ours):
+        if time.time() - container["Created"] > _ABANDONED_SECONDS:
+            _remove(engine, container["Id"])
+
+
+def _remove(engine: docker.APIClient, container: str) -> None:
+    with suppress(*_ENGINE_ERRORS):  # It may have removed itself, or be doing so.
+        engine.remove_container(container, v=True, force=True)
+
+
+class _ContainerLink(Link):
+    def __init__(self, engine: docker.APIClient, container: str) -> None:
+        self._engine, self._container = engine, container
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        self._attachment: Any = engine.attach_socket(container, streams)
+        super().__init__(getattr(self._attachment, "_sock", self._attachment))
+        self._received = bytearray()
+        self._closed = False
+        engine.start(container)
+
+    def receive(self, seconds: float) -> bytes | None:
+        if not self._poll.poll(seconds * 1000):
+            return b""
+        chunk = self._connection.recv(_READ_BYTES)
+        if not chunk:
+            return None
+        received, output = self._received, b""
+        received += chunk
+        while len(received) >= _HEADER_BYTES:
+            end = _HEADER_BYTES + int.from_bytes(received[4:_HEADER_BYTES], "big")
+            if len(received) < end:
+                break
+            if received[0] == _STANDARD_OUTPUT:
+                output += received[_HEADER_BYTES:end]
+            else:
+                self._note_complaint(bytes(received[_HEADER_BYTES:end]))
+            del received[:end]
+        return output
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        _remove(self._engine, self._container)
+        with suppress(*_ENGINE_ERRORS):
+            self._engine.wait(self._container, timeout=10, condition="removed")
+        self._attachment._response.close()
+        self._connection.close()
+        self._engine.close()

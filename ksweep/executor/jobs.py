@@ -1,0 +1,112 @@
+"""What goes to a sandbox, and what its answer means."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ksweep.executor.runner.protocol import PASS, CaseResult, JobResult, TaskSpec
+from ksweep.executor.runner.wire import pack
+from ksweep.tasks import source
+from ksweep.tasks.task import Task
+from ksweep.tasks.verdicts import Failure, Judgement
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The sweep's limits. A task's own take their place."""
+
+    timeout: float = 3.0
+    memory: int = 1024
+    restricted: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Grading:
+    """One task under one set of rules, on one runtime: all that a verdict depends on but code."""
+
+    key: bytes
+    spec: bytes
+    kind: str
+    visible_cases: int
+    hidden_cases: int
+
+
+class Job(NamedTuple):
+    key: bytes
+    grading: bytes
+    form: str
+    text: str
+
+
+def digest(*parts: object) -> bytes:
+    return hashlib.blake2b(pack(parts), digest_size=16).digest()
+
+
+def grading_of(task: Task, rules: Rules, runtime: object) -> Grading:
+    helpers = source.finished_part(task.prefix)
+    spec: TaskSpec = {
+        "kind": task.kind,
+        "entry_point": task.entry_point,
+        "prefix": task.prefix,
+        "helpers": helpers,
+        "shared_classes": [n for n in source.class_names(helpers) if n != task.entry_point],
+        "visible": task.visible,
+        "hidden": task.hidden,
+        "compare": task.compare,
+        "tolerance": task.tolerance,
+        "checker": task.checker,
+        "shared_process": task.shared_process,
+        "timeout": float(task.timeout or rules.timeout),
+        "memory": task.memory or rules.memory,
+        "restricted": rules.restricted,
+        "seed": rules.seed,
+    }
+    packed = pack(spec)
+    key = digest(task.task_id, packed, runtime)
+    return Grading(key, packed, task.kind, len(task.visible), len(task.hidden))
+
+
+def job_for(grading: Grading, form: str, text: str) -> Job:
+    return Job(digest(grading.key, form, text), grading.key, form, text)
+
+
+def failed_throughout(grading: Grading, form: str, verdict: str, detail: str) -> Judgement:
+    """For a text that never got as far as a case."""
+    case: CaseResult = {"verdict": verdict, "detail": detail, "cpu": 0.0}
+    visible = [case] if grading.visible_cases and form != "direct" else []
+    return _judgement(grading, {"visible": visible, "hidden": [case], "outputs": {}})
+
+
+def interpret(grading: Grading, result: JobResult) -> Judgement | Failure:
+    if "task_fault" in result:
+        return Failure(result["task_fault"], of_task=True)
+    return _judgement(grading, result)
+
+
+def _first_failure(cases: list[CaseResult], group: str, total: int) -> tuple[str, str]:
+    for number, case in enumerate(cases, 1):
+        if case["verdict"] != PASS:
+            where = f"{group} case {number}: " if len(cases) > 1 or number > 1 else ""
+            return case["verdict"], where + case["detail"]
+    return PASS, f"passed the {group} case" if total == 1 else f"passed all {total} {group} cases"
+
+
+def _judgement(grading: Grading, result: JobResult) -> Judgement:
+    visible, hidden = result["visible"], result["hidden"]
+    verdict, detail = _first_failure(hidden, "hidden", grading.hidden_cases)
+    visible_verdict, visible_detail = _first_failure(visible, "visible", grading.visible_cases)
+    outputs = [case["output"] for case in hidden if "output" in case]
+    gave_every_output = len(outputs) == grading.hidden_cases
+    missing = [case["missing_module"] for case in (*visible, *hidden) if "missing_module" in case]
+    return Judgement(
+        verdict=verdict,
+        detail=detail,
+        visible_passed=visible_verdict == PASS if visible else None,
+        visible_detail=visible_detail if visible else None,
+        eligible=visible_verdict == PASS and (grading.kind == "tests" or gave_every_output),
+        behaviour=b"".join(outputs) if gave_every_output else None,
+        missing_module=missing[0] if missing else None,
+        cases=pack({"visible": visible, "hidden": hidden}),
+        outputs=result["outputs"],
+    )

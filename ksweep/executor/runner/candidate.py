@@ -1,0 +1,206 @@
+"""The candidate's process: it loads a program, and does what the judge asks of it.
+
+Nothing here is trusted, since the program can rewrite all of it.
+"""
+
+import builtins
+import marshal
+import operator
+import os
+import random
+import sys
+from _thread import RLock
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any
+
+from .peer import RAISE, TOO_LARGE, Peer
+from .plain import MUTABLE_NAMES, as_base, is_numpy_scalar, plain_base
+from .programs import RESTRICTED_BUILTINS, compile_program
+from .protocol import MAX_VALUE_BYTES
+from .values import Table
+from .wire import FrameBuffer, TooLarge, frame, unpack
+
+_READ_BYTES = 16384
+_RECURSION_LIMIT = 1010  # A script's usual 1,000, after our own frames.
+_BUILTINS = vars(builtins)
+_CLEAN_BUILTINS = dict(_BUILTINS)
+# Bound early: a right program may patch `os`.
+_exit, _getpid, _read, _write = os._exit, os.getpid, os.read, os.write
+
+
+class Candidate(Peer):
+    def __init__(self, descriptor: int) -> None:
+        super().__init__()
+        self._descriptor = descriptor
+        self._frames = FrameBuffer()
+        self._pid = _getpid()
+        self._turn = RLock()  # The program's threads may call back at the same time.
+        self._mirrored_classes: dict[type, int] = {}
+        self._operations = {
+            **_OPERATIONS,
+            "load": self._load,
+            "lookup": self._lookup,
+            "run test": self._run_test,
+        }
+
+    def serve_forever(self) -> None:
+        while True:
+            self.serve(*self.receive())
+
+    def operations(self) -> Mapping[str, Callable[..., object]]:
+        return self._operations
+
+    def send(self, message: list[Any]) -> None:
+        if _getpid() != self._pid:
+            _exit(0)  # A fork of the program has come back here. Only one of them answers.
+        data = memoryview(frame(message, MAX_VALUE_BYTES))
+        while data:
+            data = data[_write(self._descriptor, data) :]
+
+    def receive(self) -> tuple[str, Any]:
+        while (body := self._frames.take()) is None:
+            chunk = _read(self._descriptor, _READ_BYTES)
+            if not chunk:
+                _exit(0)
+            self._frames.feed(chunk)
+        kind, content = unpack(body)
+        return kind, content
+
+    def reply(self, kind: str, table: Table, value: object) -> None:
+        try:
+            super().reply(kind, table, value)
+        except (TooLarge, RecursionError):
+            self.send([TOO_LARGE, None])
+
+    def _load(
+        self,
+        helpers: bytes | None,
+        prefix: str,
+        program: str | bytes,
+        entry_point: str,
+        restricted: bool,
+        seed: int,
+        data_only: bool,
+        *shared_classes: str,
+    ) -> object:
+        if self.namespace:
+            _BUILTINS.clear()
+            _BUILTINS.update(_CLEAN_BUILTINS)
+            os.chdir(os.environ["TMPDIR"])
+        self.data_only, self.shared_classes = data_only, [*shared_classes]
+        sys.setrecursionlimit(_RECURSION_LIMIT)
+        random.seed(seed)
+        module = sys.modules["candidate"] = ModuleType("candidate")
+        namespace = self.namespace = vars(module)
+        if isinstance(program, bytes):
+            given, code = marshal.loads(program)
+        else:
+            given, code = compile_program(program, prefix, restricted)
+        if helpers is not None:
+            exec(marshal.loads(helpers), namespace)
+            namespace.pop(entry_point, None)
+        if given is not None:
+            exec(given, namespace)
+        if restricted:
+            namespace["__builtins__"] = dict(RESTRICTED_BUILTINS)
+        exec(code, namespace)
+        if entry_point not in namespace:
+            raise NameError(f"the program does not define {entry_point}")
+        return namespace[entry_point]
+
+    def _lookup(self, name: str) -> object:
+        if name not in self.namespace:
+            raise NameError(f"name {name!r} is not defined")
+        return self.namespace[name]
+
+    def _run_test(self, source: str) -> None:
+        self.namespace["__builtins__"] = _BUILTINS
+        exec(compile(source, "<test>", "exec", dont_inherit=True), self.namespace)
+
+    def describe_class(self, cls: type) -> object | None:
+        if cls in self._mirrored_classes:
+            return self._mirrored_classes[cls]
+        return super().describe_class(cls)
+
+    def resolve_class(self, description: Any) -> type:
+        if isinstance(description, str):
+            return super().resolve_class(description)
+        number, name, methods = description
+
+        def mirror() -> type:
+            members = {method: self._callback(callback) for method, callback in methods.items()}
+            cls = type(name, (), members)
+            self._mirrored_classes[cls] = number
+            return cls
+
+        mirrored: type = self.stand_in(number, mirror)
+        return mirrored
+
+    def export_object(self, value: object) -> tuple[str, list[Any]]:
+        cls = type(value)
+        if is_numpy_scalar(cls):
+            return "copy", [value.item()]  # type: ignore[attr-defined]
+        base = plain_base(cls)
+        if base is not None and self.data_only:
+            return "copy", [as_base(value, base)]
+        handle = [self.lend(value), cls.__name__]
+        if base is None:
+            return "handle", handle
+        if base in MUTABLE_NAMES:
+            return "container", [*handle, base]
+        return "derived", [*handle, as_base(value, base)]
+
+    def adopt_object(self, kind: str, parts: list[Any]) -> object:
+        if kind == "callback":
+            return self._callback(parts[0])
+        if kind == "iterator":
+            return _Iterator(self._callback(parts[0]))
+        if kind == "tuple with fields":
+            from collections import namedtuple
+
+            return namedtuple(parts[0], parts[1], rename=True)(*parts[2])
+        if kind == "copy":
+            return parts[0]
+        import pickle
+
+        return pickle.loads(parts[0])  # From the judge, whom a candidate has no cause to fear.
+
+    def _callback(self, number: int) -> Any:
+        def callback(*arguments: object, **keywords: object) -> object:
+            with self._turn:
+                kind, value = self.exchange("call with keywords", callback, keywords, *arguments)
+            if kind == RAISE:
+                raise value
+            return value
+
+        return self.stand_in(number, lambda: callback)
+
+
+class _Iterator:
+    def __init__(self, advance: Callable[[], object]) -> None:
+        self._advance = advance
+
+    def __iter__(self) -> "_Iterator":
+        return self
+
+    def __next__(self) -> object:
+        return self._advance()
+
+
+def _contents(container: object) -> object:
+    return as_base(container, plain_base(type(container)) or type(container))
+
+
+_OPERATIONS: dict[str, Callable[..., object]] = {
+    "call": lambda function, *arguments: function(*arguments),
+    "call with keywords": lambda function, keywords, *arguments: function(*arguments, **keywords),
+    "contents": _contents,
+    "enter": lambda manager: manager.__enter__(),
+    "exit": lambda manager, kind, error, _: manager.__exit__(kind, error, None),
+    "instancecheck": lambda cls, value: isinstance(value, cls),
+    "subclasscheck": lambda cls, other: issubclass(other, cls),
+    **{f.__name__: f for f in (getattr, setattr, delattr, iter, next, reversed, len)},
+    **{f.__name__: f for f in (bool, str, repr, int, float, operator.index)},
+    **{f.__name__: f for f in (operator.getitem, operator.setitem, operator.delitem)},
+}

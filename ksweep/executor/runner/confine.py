@@ -1,0 +1,50 @@
+"""The restrictions that the judge and the candidates put on themselves, in every back end."""
+
+import os
+import struct
+from contextlib import suppress
+
+from . import kernel, landlock, seccomp
+from .protocol import Settings
+
+DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
+
+_CAPABILITIES_VERSION = 0x20080522
+
+
+def drop_privileges() -> None:
+    """Root stays root, since its interpreter may be closed to others, but keeps no powers."""
+    for capability in range(64):
+        with suppress(OSError):  # Unknown, or not ours to drop; `capset` below is what binds.
+            kernel.prctl(kernel.PR_CAPBSET_DROP, capability)
+    kernel.syscall("capset", struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
+    kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
+    kernel.prctl(kernel.PR_SET_DUMPABLE, 0)  # Closes our memory to others of the same user.
+
+
+def confine_judge(settings: Settings) -> None:
+    """Tests handle what a candidate returned, and some pass it to `eval`."""
+    if not settings["private_root"]:
+        if not landlock.version():
+            raise OSError(
+                "this kernel offers neither user namespaces nor Landlock (Linux 5.13 or later)"
+            )
+        readable = [*settings["files"], "/proc"]
+        landlock.restrict(readable, settings["hidden"], [*settings["scratch"], *DEVICES])
+    seccomp.filter_sandbox()
+
+
+def confine_candidates(settings: Settings) -> None:
+    """Called once, in the fork server; every candidate inherits it."""
+    kernel.prctl(kernel.PR_SET_DUMPABLE, 0)
+    kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)  # Orphans stay where we can find them.
+    private, abi = settings["private_root"], landlock.version()
+    writable = [*settings["scratch"], *DEVICES]
+    # Version 1 forbids moving files between folders: too dear where the root is private anyway.
+    if private and abi > 1:
+        landlock.restrict(["/"], ["/proc", "/sys"], writable)
+    elif not private:
+        landlock.restrict(list(settings["files"]), settings["hidden"], writable)
+    host_is_unreachable = private or abi >= landlock.SIGNAL_SCOPING
+    protected = [1, os.getppid(), os.getpid()] if host_is_unreachable else None
+    seccomp.filter_candidates(protected, private)

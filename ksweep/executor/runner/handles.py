@@ -1,0 +1,96 @@
+"""The judge's stand-ins for a candidate's objects.
+
+None of them forwards a comparison or arithmetic: that would show the candidate the expected
+value, or let it agree with anything.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+Request = Callable[..., Any]
+
+
+class Handle:
+    """Forwards calls, attributes, indexing, iteration, `len`, truth and conversions."""
+
+    __slots__ = ("__weakref__", "_ksweep_request", "_ksweep_type_name")
+    _ksweep_request: Request
+    _ksweep_type_name: str
+
+    def __init__(self, request: Request, type_name: str) -> None:
+        object.__setattr__(self, "_ksweep_request", request)
+        object.__setattr__(self, "_ksweep_type_name", type_name)
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        if keywords:
+            return self._ksweep_request("call with keywords", self, keywords, *arguments)
+        return self._ksweep_request("call", self, *arguments)
+
+
+def type_name(value: object) -> str:
+    cls = type(value)
+    return value._ksweep_type_name if issubclass(cls, Handle) else cls.__name__  # type: ignore[attr-defined]
+
+
+def _forward(operation: str) -> Callable[..., Any]:
+    return lambda handle, *arguments: handle._ksweep_request(operation, handle, *arguments)
+
+
+for _name in (
+    *("getattr", "setattr", "delattr", "getitem", "setitem", "delitem"),
+    *("iter", "next", "reversed", "len", "bool", "str", "repr", "int", "float", "index"),
+    *("enter", "exit", "instancecheck", "subclasscheck"),
+):
+    setattr(Handle, f"__{_name}__", _forward(_name))
+
+
+class ContainerHandle(Handle):
+    """An instance of a subclass of list, dict or set: it compares as its present contents."""
+
+    __slots__ = ("_ksweep_base",)
+    __hash__ = None  # type: ignore[assignment]
+    _ksweep_base: type
+
+    def __init__(self, request: Request, type_name: str, base: type) -> None:
+        super().__init__(request, type_name)
+        object.__setattr__(self, "_ksweep_base", base)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        return self._ksweep_base
+
+    def __contains__(self, item: object) -> bool:
+        return item in _contents(self)
+
+
+def _contents(value: Any) -> Any:
+    if type(value) is not ContainerHandle:
+        return value
+    contents = value._ksweep_request("contents", value)
+    if type(contents) is not value._ksweep_base:
+        raise TypeError(f"{value._ksweep_type_name} has no plain contents")
+    return contents
+
+
+def _on_contents(apply: Callable[[Any, Any], Any], swap: bool = False) -> Callable[..., Any]:
+    if swap:
+        return lambda handle, other: apply(_contents(other), _contents(handle))
+    return lambda handle, other: apply(_contents(handle), _contents(other))
+
+
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    setattr(ContainerHandle, f"__{_name}__", _on_contents(getattr(operator, _name)))
+for _name in ("add", "sub", "mul", "and", "or", "xor"):
+    _apply = getattr(operator, f"__{_name}__")
+    setattr(ContainerHandle, f"__{_name}__", _on_contents(_apply))
+    setattr(ContainerHandle, f"__r{_name}__", _on_contents(_apply, swap=True))
+
+
+def with_attributes(value: Any, handle: Handle) -> object:
+    """A named tuple or the like: it is its plain value, and its own attributes are forwarded."""
+    base = type(value)
+    if base not in (int, float, str, bytes, tuple, frozenset):
+        return value
+    members = {"__getattr__": lambda _, name: getattr(handle, name)}
+    return type(handle._ksweep_type_name, (base,), members)(value)

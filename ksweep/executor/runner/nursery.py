@@ -1,0 +1,107 @@
+"""The judge's hold on the fork server: a fresh candidate process on demand, and its end."""
+
+import json
+import os
+import resource
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from . import scratch
+from .forkserver import CONTROL_DESCRIPTOR, REPLY
+from .protocol import HEARTBEAT_SECONDS, MEGABYTE, Settings
+
+_STACK_BYTES = 8 * MEGABYTE
+_PATIENCE_SECONDS = 120
+
+
+class Child(NamedTuple):
+    pid: int
+    connection: socket.socket
+
+
+class Remains(NamedTuple):
+    status: int | None  # None: the fork server died with it.
+    peak_memory: int
+
+
+class Nursery:
+    def __init__(self, settings: Settings, still_working: Callable[[], None]) -> None:
+        self._settings = settings
+        self._still_working = still_working
+        _, hard = resource.getrlimit(resource.RLIMIT_STACK)
+        with suppress(ValueError):  # The same depth of recursion in every back end.
+            resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, hard))
+        self._start_server()
+
+    def replace_child(self) -> Remains:
+        """Ends the present child with all that it started and wrote, and forks the next."""
+        with suppress(ProcessLookupError):
+            os.kill(self.child.pid, signal.SIGKILL)
+        spent = self.child.connection
+        remains, forked = self._fork()
+        spent.close()
+        if not forked:
+            # One signal to the whole group is the only thing that a forking program cannot outrun.
+            with suppress(ProcessLookupError):
+                os.killpg(self.server, signal.SIGKILL)
+            with suppress(ChildProcessError):
+                while True:
+                    os.waitpid(-self.server, 0)
+            self._control.close()
+            self._start_server()
+        self.clear_scratch()
+        return remains
+
+    def clear_scratch(self) -> None:
+        for folder in self._settings["scratch"]:
+            scratch.clear(folder)
+
+    def _start_server(self) -> None:
+        settings = self._settings
+        self._control, theirs = socket.socketpair()
+        self._control.settimeout(HEARTBEAT_SECONDS)
+        home = settings["scratch"][0]
+        os.chdir(home)
+        complaints, their_errors = os.pipe()
+        self.server = os.posix_spawn(
+            settings["python"][0],
+            [*settings["python"], "forkserver", json.dumps(settings)],
+            {**settings["environment"], "HOME": home, "TMPDIR": home},
+            file_actions=[
+                (os.POSIX_SPAWN_DUP2, their_errors, 2),
+                (os.POSIX_SPAWN_DUP2, theirs.fileno(), CONTROL_DESCRIPTOR),
+            ],
+            setsid=True,
+            setsigdef=signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP},
+        )
+        theirs.close()
+        os.close(their_errors)
+        with open(complaints, errors="replace") as errors:
+            if not self._receive() or not self._fork()[1]:
+                raise OSError(f"the fork server did not start: {errors.read()}")
+
+    def _fork(self) -> tuple[Remains, bool]:
+        ours, theirs = socket.socketpair()
+        try:
+            socket.send_fds(self._control, [b"f"], [theirs.fileno()])
+            reply = self._receive()
+        except ConnectionError:
+            reply = b""
+        theirs.close()
+        pid, status, kilobytes = REPLY.unpack(reply) if reply else (0, None, 0)
+        if pid:
+            self.child = Child(pid, ours)
+        else:
+            ours.close()
+        return Remains(status, kilobytes * 1024), pid != 0
+
+    def _receive(self) -> bytes:
+        for _ in range(int(_PATIENCE_SECONDS / HEARTBEAT_SECONDS)):
+            try:
+                return self._control.recv(REPLY.size)
+            except TimeoutError:
+                self._still_working()
+        raise OSError("the fork server does not answer")

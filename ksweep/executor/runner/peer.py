@@ -1,0 +1,201 @@
+"""One end of the conversation between a judge and a candidate: calls, replies and exceptions."""
+
+import builtins
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .plain import SCALARS, plain_base
+from .values import Table, decode, encode
+
+RETURN = "return"
+RAISE = "raise"
+TOO_LARGE = "too large"
+
+_HEAP_TYPE = 1 << 9
+_ERROR_FIELDS = ("name", "filename")  # What built-in exceptions keep outside `args`.
+
+
+class Peer(ABC):
+    """Objects that cannot be copied stay where they are, and the other end gets their number."""
+
+    def __init__(self) -> None:
+        self.namespace: dict[str, Any] = {}
+        self.shared_classes: list[str] = []  # Defined by the prefix, so both ends have their own.
+        self.data_only = False  # Replies are whole copies, and arguments' changes stay behind.
+        self._lent: dict[int, object] = {}
+        self._numbers: dict[int, int] = {}
+        self._stand_ins: dict[int, Any] = {}
+        self._remote_numbers: dict[int, tuple[int, object]] = {}
+
+    @abstractmethod
+    def send(self, message: list[Any]) -> None: ...
+
+    @abstractmethod
+    def receive(self) -> tuple[str, Any]: ...
+
+    @abstractmethod
+    def operations(self) -> Mapping[str, Callable[..., object]]: ...
+
+    @abstractmethod
+    def export_object(self, value: object) -> tuple[str, list[Any]]: ...
+
+    @abstractmethod
+    def adopt_object(self, kind: str, parts: list[Any]) -> object: ...
+
+    def decode(self, table: Table, body: Any) -> list[Any]:
+        return decode(self, table, body)
+
+    def reply(self, kind: str, table: Table, value: object) -> None:
+        self.send([kind, encode(self, table, [value], changes=True)])
+
+    def exchange(self, operation: str, *arguments: object) -> tuple[str, Any]:
+        """Asks the other end, and serves its own requests until it answers."""
+        table = Table()
+        self.send([operation, encode(self, table, arguments)])
+        while True:
+            kind, body = self.receive()
+            if kind in (RETURN, RAISE):
+                values = self.decode(Table() if self.data_only else table, body)
+                return kind, values[0] if values else None
+            self.serve(kind, body)
+
+    def serve(self, operation: str, body: Any) -> None:
+        table = Table()
+        arguments = self.decode(table, body)
+        try:
+            kind, value = RETURN, self.operations()[operation](*arguments)
+        except BaseException as error:
+            kind, value = RAISE, error
+        self.reply(kind, Table() if self.data_only else table, value)
+
+    def lend(self, value: object) -> int:
+        number = self._numbers.setdefault(id(value), len(self._numbers))
+        self._lent[number] = value
+        return number
+
+    def stand_in(self, number: int, make: Callable[[], object]) -> Any:
+        """The one local object that stands for the other end's `number`."""
+        if number not in self._stand_ins:
+            self._stand_ins[number] = make()
+            self.alias(self._stand_ins[number], number)
+        return self._stand_ins[number]
+
+    def alias(self, local: object, number: int) -> None:
+        """Sending `local` will hand the other end its own object back."""
+        self._remote_numbers[id(local)] = number, local
+
+    def is_shared(self, cls: type) -> bool:
+        return cls.__name__ in self.shared_classes and self.namespace.get(cls.__name__) is cls
+
+    def shared_class(self, name: str) -> type:
+        cls = self.namespace[name]
+        if name not in self.shared_classes or not isinstance(cls, type):
+            raise ValueError(f"{name} is not one of the prefix's classes")
+        return cls
+
+    def describe_class(self, cls: type) -> object | None:
+        return cls.__name__ if self.is_shared(cls) and is_record_class(cls) else None
+
+    def resolve_class(self, description: Any) -> type:
+        return self.shared_class(description)
+
+    def export(self, value: object) -> tuple[str, list[Any]]:
+        cls = type(value)
+        if id(value) in self._remote_numbers:
+            return "yours", [self._remote_numbers[id(value)][0]]
+        if issubclass(cls, BaseException):
+            return "exception", [cls, *_exception_state(value)]
+        if issubclass(cls, type):
+            value_class: Any = value
+            if self.is_shared(value_class):
+                return "shared class", [value_class.__name__]
+            if issubclass(value_class, BaseException):
+                bases = [base for base in value_class.__bases__ if issubclass(base, BaseException)]
+                names = [value_class.__module__, value_class.__name__]
+                return "exception class", [self.lend(value), *names, *bases]
+        elif self.is_shared(cls):
+            if _is_enum(cls):
+                return "member", [cls, value.name]  # type: ignore[attr-defined]
+            if isinstance(value, tuple):
+                return "named tuple", [cls, *value]
+        return self.export_object(value)
+
+    def adopt(self, kind: str, parts: list[Any]) -> object:
+        if kind == "yours":
+            return self._lent[parts[0]]
+        if kind == "exception":
+            return _rebuild_exception(*parts)
+        if kind == "exception class":
+            number, module, name, *bases = parts
+            known = _known_exception(module, name)
+            return known or self.stand_in(number, lambda: _mirror_exception(name, bases))
+        if kind == "shared class":
+            return self.shared_class(parts[0])
+        if kind == "member" and self.is_shared(parts[0]) and _is_enum(parts[0]):
+            return parts[0][parts[1]]
+        if kind == "named tuple" and self.is_shared(parts[0]):
+            return tuple.__new__(parts[0], parts[1:])
+        return self.adopt_object(kind, parts)
+
+
+def is_record_class(cls: type) -> bool:
+    """Whether an instance is wholly its attributes, so that a copy of them is a copy of it."""
+    written_in_python = all(
+        base.__flags__ & _HEAP_TYPE or base.__module__ == "typing" for base in cls.__mro__[:-1]
+    )
+    return written_in_python and plain_base(cls) is None and not _is_enum(cls)
+
+
+def _is_enum(cls: type) -> bool:
+    return any(base.__name__ == "Enum" and base.__module__ == "enum" for base in cls.__mro__)
+
+
+def _exception_state(error: Any) -> list[Any]:
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    attributes = {name: value for name, value in vars(error).items() if type(value) in SCALARS}
+    for name in _ERROR_FIELDS:
+        if type(getattr(error, name, None)) is str:
+            attributes[name] = getattr(error, name)
+    return [text, tuple(error.args), attributes]
+
+
+def _known_exception(module: str, name: str) -> type | None:
+    cls = vars(sys.modules.get(module, builtins)).get(name)
+    is_exception = isinstance(cls, type) and issubclass(cls, BaseException)
+    is_ours = module.startswith(("ksweep", "candidate"))
+    return cls if is_exception and not is_ours and cls.__module__ == module else None
+
+
+def _mirror_exception(name: str, bases: list[Any]) -> type:
+    if not all(isinstance(base, type) and issubclass(base, BaseException) for base in bases):
+        raise ValueError("an exception class must derive from one")
+
+    def text(error: BaseException) -> str:
+        return str(vars(error).get("_text", BaseException.__str__(error)))
+
+    return type(name, tuple(bases) or (Exception,), {"__str__": text})
+
+
+def _rebuild_exception(
+    cls: type[BaseException], text: str, arguments: tuple[Any, ...], attributes: dict[str, Any]
+) -> BaseException:
+    if not issubclass(cls, BaseException) or type(text) is not str:
+        raise ValueError("not an exception")
+    try:
+        # A class written in Python may take other parameters than the `args` that it keeps.
+        error = cls(*arguments) if cls.__module__ == "builtins" else cls.__new__(cls, *arguments)
+    except TypeError:
+        error = cls.__new__(cls)
+    error.args = arguments
+    for name, value in attributes.items():
+        if name in _ERROR_FIELDS and hasattr(error, name):
+            setattr(error, name, value)
+        elif not name.startswith("__"):
+            vars(error)[name] = value
+    vars(error)["_text"] = text
+    return error

@@ -1,0 +1,82 @@
+"""What the host, the judge and a candidate say to each other."""
+
+from typing import Any, Final, NotRequired, TypedDict
+
+PASS: Final = "pass"
+WRONG: Final = "wrong"
+ERROR: Final = "error"
+TIMEOUT: Final = "timeout"
+MEMORY: Final = "memory"
+OUTPUT_LIMIT: Final = "output_limit"
+NO_CODE: Final = "no_code"
+
+MEGABYTE: Final = 1 << 20
+MAX_VALUE_BYTES: Final = 32 * MEGABYTE
+MAX_SCRATCH_BYTES: Final = 64 * MEGABYTE
+MAX_SCRATCH_FILES: Final = 4096
+MAX_TASKS: Final = 256  # Processes and threads of one candidate, together.
+JUDGE_BYTES: Final = 1024 * MEGABYTE
+
+CRASH_MARK: Final = "the judge crashed"
+
+# A judge hands back the jobs that it has not started after this long.
+BATCH_SECONDS: Final = 0.1
+HEARTBEAT_SECONDS: Final = 1.0
+
+
+class Settings(TypedDict):
+    """How one sandbox is set up. A candidate can read this, so it holds no secret."""
+
+    python: list[str]  # The command that starts boot.py.
+    environment: dict[str, str]
+    modules: dict[str, str]  # Name: path, for all that is importable beside the standard library.
+    packages: list[str]  # Those among them that candidates may import.
+    preload: list[str]
+    files: dict[str, str]  # Path inside: path on the host. Read-only.
+    hidden: list[str]  # Folders among the files that are left out.
+    scratch: list[str]
+    private_root: bool  # Files and process ids are the sandbox's own, not the host's.
+    core: int | None
+    with_namespaces: NotRequired["Settings"]  # What `native` uses instead, if the kernel allows.
+
+
+class TaskSpec(TypedDict):
+    """Everything about a task that a verdict depends on."""
+
+    kind: str
+    entry_point: str
+    prefix: str
+    helpers: str  # The part of the prefix that runs by itself.
+    shared_classes: list[str]
+    visible: list[Any]
+    hidden: list[Any]
+    compare: str
+    tolerance: float | None
+    checker: str | None
+    shared_process: bool
+    timeout: float
+    memory: int
+    restricted: bool
+    seed: int
+
+
+class CaseResult(TypedDict):
+    verdict: str
+    detail: str
+    cpu: float
+    output: NotRequired[bytes]  # A digest, present when a `call` case gave an output.
+    missing_module: NotRequired[str]
+
+
+class JobResult(TypedDict):
+    visible: list[CaseResult]
+    hidden: list[CaseResult]
+    outputs: dict[bytes, bytes]
+    task_fault: NotRequired[str]
+
+
+class Progress(TypedDict):
+    """The judge's answer to a batch; several may come before the one with `running` false."""
+
+    results: list[JobResult]
+    running: bool  # The next job has started. The ones after it go back to the host.

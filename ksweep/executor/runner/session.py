@@ -1,0 +1,162 @@
+"""The judge's end of the conversation with one candidate process. It believes nothing."""
+
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from types import FunctionType
+from typing import Any, NoReturn
+
+from .handles import ContainerHandle, Handle, with_attributes
+from .peer import RAISE, TOO_LARGE, Peer, is_record_class
+from .plain import MUTABLE_NAMES, as_base, is_numpy_scalar, plain_base
+from .protocol import ERROR, MAX_VALUE_BYTES, OUTPUT_LIMIT
+from .values import Table
+from .watch import POLL_SECONDS, Watch
+from .wire import FrameBuffer, TooLarge, frame, unpack
+
+TESTS_MODULE = "ksweep_tests"
+
+_READ_BYTES = 65536
+# These would run while an instance is being copied, so they are not mirrored.
+_KEPT_METHODS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__del__")
+
+
+class TaskFault(BaseException):
+    """The task itself cannot be judged. This is never the candidate's verdict."""
+
+
+class Session(Peer):
+    def __init__(self, connection: socket.socket, watch: Watch) -> None:
+        super().__init__()
+        connection.settimeout(POLL_SECONDS)
+        self._connection = connection
+        self._watch = watch
+        self._frames = FrameBuffer(MAX_VALUE_BYTES)
+        self._callbacks: set[int] = set()
+        self._test_classes: dict[int, type] = {}
+        self.task_fault: str | None = None
+        self.last_result: list[object] = []
+
+    def request(self, operation: str, *arguments: object) -> Any:
+        """The candidate's answer. Its exception is raised here, marked as its own."""
+        kind, value = self.exchange(operation, *arguments)
+        if kind == RAISE:
+            if not issubclass(type(value), BaseException):
+                self._refuse(ValueError())
+            vars(value)["_from_candidate"] = True
+            raise value
+        if operation.startswith("call"):
+            self.last_result = [value]
+        return value
+
+    def operations(self) -> Mapping[str, Callable[..., object]]:
+        return {"call with keywords": self._call_back}
+
+    def _call_back(self, function: Any, keywords: dict[str, object], *arguments: object) -> object:
+        if id(function) not in self._callbacks:
+            self._refuse(ValueError())
+        return function(*arguments, **keywords)
+
+    def serve(self, operation: str, body: Any) -> None:
+        if operation != "call with keywords":
+            self._refuse(TooLarge() if operation == TOO_LARGE else ValueError())
+        super().serve(operation, body)
+
+    def send(self, message: list[Any]) -> None:
+        data = memoryview(frame(message))
+        while data:
+            self._watch.look_if_due()
+            try:
+                data = data[self._connection.send(data) :]
+            except TimeoutError:
+                continue
+            except OSError:
+                self._watch.note_process_ended()
+
+    def receive(self) -> tuple[str, Any]:
+        try:
+            while (body := self._frames.take()) is None:
+                self._frames.feed(self._read())
+            kind, content = unpack(body)
+        except Exception as error:
+            self._refuse(error)
+        return kind, content
+
+    def _read(self) -> bytes:
+        while True:
+            self._watch.look_if_due()
+            try:
+                return self._connection.recv(_READ_BYTES) or self._watch.note_process_ended()
+            except TimeoutError:
+                continue
+            except OSError:
+                self._watch.note_process_ended()
+
+    def decode(self, table: Table, body: Any) -> list[Any]:
+        try:
+            return super().decode(table, body)
+        except Exception as error:
+            self._refuse(error)
+
+    def _refuse(self, error: Exception) -> NoReturn:
+        if isinstance(error, TooLarge | MemoryError):
+            size = MAX_VALUE_BYTES >> 20
+            self._watch.stop(OUTPUT_LIMIT, f"gave a value over {size} MB, or nested too deeply")
+        self._watch.stop(ERROR, "sent the judge something that is not a value")
+
+    def describe_class(self, cls: type) -> object | None:
+        if self.is_shared(cls) or cls.__module__ != TESTS_MODULE or not is_record_class(cls):
+            return super().describe_class(cls)
+        methods = {
+            name: self._lend_callback(member)
+            for base in reversed(cls.__mro__)
+            for name, member in vars(base).items()
+            if isinstance(member, FunctionType) and name not in _KEPT_METHODS
+        }
+        self._test_classes[self.lend(cls)] = cls
+        return [self.lend(cls), cls.__name__, methods]
+
+    def resolve_class(self, description: Any) -> type:
+        if type(description) is int:
+            return self._test_classes[description]
+        return super().resolve_class(description)
+
+    def _lend_callback(self, function: object) -> int:
+        self._callbacks.add(id(function))
+        return self.lend(function)
+
+    def export_object(self, value: object) -> tuple[str, list[Any]]:
+        cls = type(value)
+        if callable(value):
+            return "callback", [self._lend_callback(value)]
+        if isinstance(value, Iterator):
+            return "iterator", [self._lend_callback(value.__next__)]
+        if is_numpy_scalar(cls):
+            return "copy", [value.item()]  # type: ignore[attr-defined]
+        if isinstance(value, tuple) and hasattr(cls, "_fields"):
+            return "tuple with fields", [cls.__name__, cls._fields, tuple(value)]
+        if (base := plain_base(cls)) is not None:
+            return "copy", [as_base(value, base)]
+        import pickle
+
+        try:
+            return "pickle", [pickle.dumps(value)]
+        except Exception:
+            self.task_fault = (
+                f"its test passes a {cls.__name__}, which cannot be copied to another process; "
+                'give the task "shared_process": true'
+            )
+            raise TaskFault(self.task_fault) from None
+
+    def adopt_object(self, kind: str, parts: list[Any]) -> object:
+        if kind == "copy":
+            return parts[0]
+        number, type_name = int(parts[0]), str.__str__(parts[1])
+        if kind == "handle":
+            return self.stand_in(number, lambda: Handle(self.request, type_name))
+        if kind == "container" and parts[2] in MUTABLE_NAMES:
+            return self.stand_in(number, lambda: ContainerHandle(self.request, type_name, parts[2]))
+        if kind == "derived":
+            handle = Handle(self.request, type_name)
+            self.alias(handle, number)
+            return self.stand_in(number, lambda: with_attributes(parts[2], handle))
+        raise ValueError(f"unknown kind {kind}")

@@ -1,0 +1,50 @@
+"""The judge's parent. It ends the sandbox when its owner goes away, even if the judge is stuck."""
+
+import os
+import select
+import signal
+import traceback
+from contextlib import suppress
+
+from . import confine, judge, kernel, processes
+from .protocol import CRASH_MARK, Settings
+
+
+def main(settings: Settings) -> None:
+    _reset_inherited_state(settings)
+    confine.drop_privileges()
+    kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
+    judge_is_gone, held_by_judge = os.pipe()
+    if os.fork() == 0:
+        try:
+            kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
+            judge.main(settings)
+        except BaseException:
+            os.write(2, f"{traceback.format_exc()}{CRASH_MARK}\n".encode(errors="replace"))
+        finally:
+            os._exit(1)
+    os.close(held_by_judge)
+    hang_ups = select.poll()
+    for descriptor in (0, judge_is_gone):
+        hang_ups.register(descriptor, select.POLLRDHUP)
+    hang_ups.poll()
+    _end_descendants()
+
+
+def _reset_inherited_state(settings: Settings) -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.umask(0o022)
+    if settings["core"] is not None:
+        with suppress(OSError):  # A container may see other cores; pinning only saves time.
+            os.sched_setaffinity(0, {settings["core"]})
+
+
+def _end_descendants() -> None:
+    with suppress(ChildProcessError):
+        while True:
+            for child in processes.children(os.getpid()):
+                with suppress(ProcessLookupError):
+                    group = os.getpgid(child)
+                    os.kill(child if group == os.getpgrp() else -group, signal.SIGKILL)
+            os.wait()

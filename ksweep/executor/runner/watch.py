@@ -1,0 +1,138 @@
+"""The clocks and meters of one case, kept by the judge where a candidate cannot reach them."""
+
+import signal
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from . import processes, scratch
+from .nursery import Nursery
+from .protocol import (
+    ERROR,
+    MAX_SCRATCH_BYTES,
+    MAX_TASKS,
+    MEGABYTE,
+    MEMORY,
+    OUTPUT_LIMIT,
+    TIMEOUT,
+    Settings,
+    TaskSpec,
+)
+
+POLL_SECONDS = 0.02
+
+_QUICK_SECONDS = 0.003  # No program fills its memory, or the machine, in less.
+_LONGEST_STEP_SECONDS = 0.5  # A longer gap between looks means that we were suspended.
+
+
+class Stopped(BaseException):
+    """Ends a case. The reason stays in the watch, since a test may swallow any exception."""
+
+
+class Watch:
+    """Between `start` and `disarm`, `Stopped` may be raised at any moment."""
+
+    def __init__(
+        self, settings: Settings, nursery: Nursery, still_working: Callable[[], None]
+    ) -> None:
+        self._nursery = nursery
+        self._still_working = still_working
+        self._unbounded_scratch = None if settings["private_root"] else settings["scratch"][0]
+        self._armed = False
+        self.stopped: tuple[str, str] | None = None
+        self.process_ended = False
+        self.cpu = 0.0
+        # Runs on the judge's own CPU time, so it fires when a test is busy with a returned value.
+        signal.signal(signal.SIGPROF, lambda *_: self.look_if_due())
+        signal.setitimer(signal.ITIMER_PROF, 2 * POLL_SECONDS, 2 * POLL_SECONDS)
+
+    def start(self, task: TaskSpec) -> None:
+        self._task = task
+        self._pid = self._nursery.child.pid
+        self._cpu_before = processes.cpu_seconds(self._pid)
+        self._own_cpu_before = time.process_time()
+        self._started = self._last_look = time.monotonic()
+        self._elapsed = self._asleep = self.cpu = 0.0
+        self.stopped, self.process_ended = None, False
+        self._armed = True
+
+    def disarm(self) -> None:
+        self._armed = False
+
+    def finish(self) -> None:
+        """Takes a last reading, so that a verdict does not depend on when we happened to look."""
+        if self.stopped or self.process_ended:
+            return
+        if time.monotonic() - self._started < _QUICK_SECONDS:
+            self.cpu = processes.cpu_seconds(self._pid) - self._cpu_before
+        else:
+            self.stopped = self._breach(processes.usage_below(self._nursery.server))
+        if self.cpu > self._task["timeout"]:
+            self.stopped = self._out_of_time()
+
+    def is_alone(self) -> bool:
+        return processes.usage_below(self._nursery.server).tasks == 1
+
+    def stop(self, verdict: str, detail: str) -> NoReturn:
+        if not self.process_ended:
+            self.stopped = self.stopped or (verdict, detail)
+        raise Stopped
+
+    def note_process_ended(self) -> NoReturn:
+        self.process_ended = True
+        raise Stopped
+
+    def look_if_due(self) -> None:
+        if not self._armed:
+            return
+        if self.stopped or self.process_ended:
+            raise Stopped
+        now = time.monotonic()
+        if now - self._last_look < POLL_SECONDS:
+            return
+        self._armed = False  # The timer must not interrupt its own handler.
+        try:
+            self._look(min(now - self._last_look, _LONGEST_STEP_SECONDS))
+        finally:
+            self._last_look, self._armed = time.monotonic(), True
+
+    def _look(self, step: float) -> None:
+        self._still_working()
+        usage = processes.usage_below(self._nursery.server)
+        if breach := self._breach(usage):
+            self.stop(*breach)
+        if self._pid in usage.ended:
+            self.note_process_ended()
+        # Time spent waiting for a core is not held against a program: load must change no verdict.
+        own_cpu = time.process_time() - self._own_cpu_before
+        self._elapsed += step
+        self._asleep += 0.0 if usage.running else step
+        limit = self._task["timeout"]
+        if self._asleep - own_cpu > 2 * limit + 1:
+            self.stop(TIMEOUT, f"waited more than {2 * limit + 1:g} s without working")
+        if own_cpu > 4 * limit + 5:
+            self.stop(TIMEOUT, "the test did not finish with what the program gave it")
+        if self._elapsed > 50 * limit + 30:
+            self.stop(*self._out_of_time())
+
+    def _out_of_time(self) -> tuple[str, str]:
+        return TIMEOUT, f"used more than {self._task['timeout']:g} s of CPU time"
+
+    def out_of_memory(self) -> tuple[str, str]:
+        return MEMORY, f"used more than {self._task['memory']} MB of memory"
+
+    def _breach(self, usage: processes.Usage) -> tuple[str, str] | None:
+        self.cpu = max(self.cpu, usage.cpu - self._cpu_before)
+        limit = self._task["memory"] * MEGABYTE
+        if usage.tasks > MAX_TASKS:
+            return ERROR, f"started more than {MAX_TASKS} processes and threads"
+        if processes.peak_memory(self._pid) > limit or (
+            usage.memory > limit
+            and (processes.proportional_memory(usage.pids) or usage.memory) > limit
+        ):
+            return self.out_of_memory()
+        if self.cpu > self._task["timeout"]:
+            return self._out_of_time()
+        if self._unbounded_scratch and scratch.is_overfull(self._unbounded_scratch):
+            return OUTPUT_LIMIT, f"wrote too many files, or more than {MAX_SCRATCH_BYTES >> 20} MB"
+        return None

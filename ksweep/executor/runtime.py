@@ -1,0 +1,158 @@
+"""The files that a candidate can see: this node's interpreter, its standard library, and ours.
+
+Every back end shows the same ones, so that verdicts do not depend on the back end.
+"""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from ksweep.executor import runner
+from ksweep.executor.packages import locate_packages
+from ksweep.executor.runner.protocol import Settings
+
+MODULES_FOLDER = "/ksweep"
+RUNNER = "ksweep_runner"
+
+_RUNNER_FOLDER = Path(runner.__file__).resolve().parent
+_LEFT_OUT = ("site-packages", "dist-packages", "test", "idlelib", "ensurepip", "config-*")
+_DATA_FILES = ("/etc/ld.so.cache", "/usr/share/zoneinfo")
+_LOADED_LIBRARY = re.compile(r"(?:=> |\t)(/.*) \(0x")
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "PYTHONCOERCECLOCALE": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONINTMAXSTRDIGITS": "0",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "TZ": "UTC0",
+    "USER": "nobody",
+}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    python: list[str]
+    environment: dict[str, str]
+    system_files: list[str]
+    hidden: list[str]
+    modules: dict[str, str]
+    packages: list[str]
+    versions: dict[str, str]
+    preload: list[str]
+
+    def settings(self, private_root: bool, core: int | None) -> Settings:
+        modules = self.modules
+        if private_root:
+            modules = {
+                name: f"{MODULES_FOLDER}/{RUNNER if name == RUNNER else os.path.basename(path)}"
+                for name, path in modules.items()
+            }
+        tmp_is_taken = any(path.startswith("/tmp/") for path in self.system_files)
+        return {
+            "python": [*self.python, f"{modules[RUNNER]}/boot.py"],
+            "environment": self.environment,
+            "modules": modules,
+            "packages": self.packages,
+            "preload": self.preload,
+            "files": {
+                **{path: path for path in self.system_files},
+                **{modules[name]: path for name, path in self.modules.items()},
+            },
+            "hidden": self.hidden,
+            "scratch": ["/scratch" if tmp_is_taken else "/tmp", "/dev/shm"],
+            "private_root": private_root,
+            "core": core,
+        }
+
+
+def runner_digest() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(_RUNNER_FOLDER.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:16]
+
+
+def _our_modules() -> dict[str, str]:
+    msgpack = find_spec("msgpack")
+    if msgpack is None or msgpack.origin is None:
+        raise ModuleNotFoundError("msgpack")
+    return {RUNNER: str(_RUNNER_FOLDER), "msgpack": str(Path(msgpack.origin).resolve().parent)}
+
+
+def image_runtime(environment: dict[str, str], preload: Sequence[str]) -> Runtime:
+    """For a user's image, which brings its own Python and packages."""
+    merged = {**environment, **_ENVIRONMENT}
+    return Runtime(["python3", "-s"], merged, [], [], _our_modules(), [], {}, list(preload))
+
+
+def node_runtime(packages: Sequence[str], preload: Sequence[str]) -> Runtime:
+    # Not a virtual environment's link, which would bring that environment's packages along.
+    python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+    asked = [python, "-I", "-S", "-c", "import sys, json; print(json.dumps(sys.path))"]
+    search_path = [
+        path for path in json.loads(subprocess.check_output(asked)) if os.path.exists(path)
+    ]
+    package_modules, versions = locate_packages(packages)
+    modules = {**package_modules, **_our_modules()}
+    extensions = [
+        *(file for folder in search_path for file in Path(folder).glob("*.so")),
+        *(file for folder in modules.values() for file in Path(folder).rglob("*.so")),
+    ]
+    libraries = _libraries(python, extensions)
+    environment = dict(_ENVIRONMENT)
+    # An interpreter from a cluster's module system may find its libraries in no other way.
+    folders = {os.path.dirname(library) for library in libraries}
+    listed = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    if needed := [folder for folder in listed if os.path.normpath(folder) in folders]:
+        environment["LD_LIBRARY_PATH"] = ":".join(needed)
+    files = [python, *search_path, *libraries, *filter(os.path.exists, _DATA_FILES)]
+    return Runtime(
+        python=[python, "-S"],
+        environment=environment,
+        system_files=_outermost(files, beside=modules.values()),
+        hidden=[
+            str(path)
+            for root in search_path
+            for name in _LEFT_OUT
+            for path in Path(root).glob(name)
+        ],
+        modules=modules,
+        packages=list(package_modules),
+        versions=versions,
+        preload=list(preload),
+    )
+
+
+def _libraries(python: str, extensions: list[Path]) -> set[str]:
+    """Asks the dynamic loader, as `ldd` does, but once a folder instead of once a file."""
+    by_folder = defaultdict(list)
+    for file in extensions:
+        by_folder[file.parent].append(f"./{file.name}")  # Relative: LD_PRELOAD splits at spaces.
+    libraries = set()
+    for folder, names in by_folder.items():
+        tracing = {
+            "LD_TRACE_LOADED_OBJECTS": "1",
+            # The C library opens libgcc_s by itself, when a thread ends.
+            "LD_PRELOAD": ":".join([*names, "libgcc_s.so.1"]),
+            "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
+        }
+        listing = subprocess.run(
+            [python, "-V"], cwd=folder, env=tracing, capture_output=True, check=False
+        )
+        libraries |= set(
+            map(os.path.normpath, _LOADED_LIBRARY.findall(os.fsdecode(listing.stdout)))
+        )
+    return libraries
+
+
+def _outermost(paths: list[str], beside: Iterable[str]) -> list[str]:
+    folders = tuple(f"{path}/" for path in (*paths, *beside))
+    return sorted({path for path in paths if not path.startswith(folders)})

@@ -1,0 +1,104 @@
+"""One warm sandbox, whichever back end started it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from time import monotonic
+from types import TracebackType
+from typing import Any, Self
+
+from ksweep.executor.backend import Backend, SandboxError
+from ksweep.executor.jobs import Grading, Job, interpret
+from ksweep.executor.runner.protocol import CRASH_MARK, MEGABYTE, Progress
+from ksweep.executor.runner.wire import FrameBuffer, TooLarge, frame, unpack
+from ksweep.tasks.verdicts import Failure, Judgement
+
+SILENCE_SECONDS = 30  # A working judge speaks every second.
+
+_START_SECONDS = 120
+_CACHED_TASK_BYTES = 16 * MEGABYTE
+_MAX_MESSAGE_BYTES = 1024 * MEGABYTE
+
+
+class JudgeCrashed(SandboxError):
+    """The judge met a fault in its own code."""
+
+
+class Sandbox:
+    def __init__(self, backend: Backend, core: int | None = None) -> None:
+        self._link = backend.open(core)
+        self._frames = FrameBuffer(_MAX_MESSAGE_BYTES)
+        self._cached: dict[bytes, int] = {}
+        try:
+            self._send("hello")
+            self.facts: dict[str, Any] = self._receive(_START_SECONDS)
+        except BaseException:
+            self.close()
+            raise
+
+    def run(
+        self, jobs: Sequence[Job], gradings: Mapping[bytes, Grading]
+    ) -> Iterator[tuple[list[Judgement | Failure], bool]]:
+        """Yields the next jobs' outcomes as they come, and whether one more job is running.
+
+        The judge stops early when a batch takes long; the jobs that it left are the caller's.
+        """
+        forget = sum(self._cached.values()) > _CACHED_TASK_BYTES
+        if forget:
+            self._cached.clear()
+        new = {
+            job.grading: gradings[job.grading].spec
+            for job in jobs
+            if job.grading not in self._cached
+        }
+        self._cached.update({key: len(spec) for key, spec in new.items()})
+        listed = [(job.grading, job.form, job.text) for job in jobs]
+        self._send({"forget": forget, "tasks": new, "jobs": listed})
+        unanswered = iter(jobs)
+        while True:
+            progress: Progress = self._receive(SILENCE_SECONDS)
+            pairs = zip(progress["results"], unanswered, strict=False)
+            outcomes = [interpret(gradings[job.grading], result) for result, job in pairs]
+            yield outcomes, progress["running"]
+            if not progress["running"]:
+                return
+
+    def judge(self, job: Job, grading: Grading) -> Judgement | Failure:
+        batches = list(self.run([job], {grading.key: grading}))
+        return batches[-1][0][0]
+
+    def close(self) -> None:
+        self._link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def _send(self, message: object) -> None:
+        try:
+            self._link.send(frame(message))
+        except OSError as error:
+            raise self._lost(str(error)) from error
+
+    def _receive(self, patience: float) -> Any:
+        try:
+            while (body := self._frames.take()) is None:
+                if patience <= 0:
+                    raise self._lost("the sandbox fell silent")
+                before = monotonic()
+                chunk = self._link.receive(1)
+                if chunk is None:
+                    raise self._lost("the sandbox ended")
+                patience -= min(monotonic() - before, 1)  # Any longer, and we were suspended.
+                self._frames.feed(chunk)
+            return unpack(body)
+        except (OSError, ValueError, TooLarge) as error:
+            raise self._lost(str(error)) from error
+
+    def _lost(self, how: str) -> SandboxError:
+        lines = self._link.complaints().split("\n")
+        if lines[-1] == CRASH_MARK:
+            return JudgeCrashed(lines[-2])
+        return SandboxError(f"{how}: {lines[-1]}" if lines[-1] else how)
