@@ -1,0 +1,5 @@
+import sys
+
+from ksweep.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""From verdicts to figures. No I/O."""

@@ -1,0 +1,65 @@
+"""The figures of a report. A figure that cannot be computed is None, with a reason."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectorResult:
+    """Counts are of tasks, and whole numbers but for `random`, whose counts are expectations."""
+
+    correct: float
+    accuracy: float
+    commits: float
+    commit_correct: float
+    recoveries: float | None
+    losses: float | None
+    recovered_headroom: float | None
+    recovered_headroom_unstable: bool | None
+    recovered_over_direct: float | None
+    recovered_over_direct_unstable: bool | None
+    deployable: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmResult:
+    """`passed` counts candidates; `tasks`, `solved` and `rescues` count tasks."""
+
+    role: str
+    tasks: int
+    candidates: int
+    passed: int
+    solved: int
+    rescues: int
+    pass_at_k: dict[int, float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What `ksweep report` prints. docs/report.md defines each field."""
+
+    complete: bool
+    tasks: int
+    tasks_without_samples: int
+    tasks_without_programs: int
+    candidates: int
+    program_candidates: int
+    attempts: int
+    unjudged: int
+    draws_finished: int | None
+    verdicts: dict[str, int]
+    coverage: float | None
+    pass_at_k: dict[int, float] | None
+    pass_at_k_first_attempts: dict[int, float] | None
+    selectors: dict[str, SelectorResult | None]
+    arms: dict[str, ArmResult]
+    failed_imports: dict[str, int]
+    failures: dict[str, str]
+    reasons: dict[str, str]
+    notes: list[str]
+    settings: dict[str, Any]
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self), indent=2, allow_nan=False)

@@ -1,0 +1,59 @@
+"""The entry point: turns errors and signals into messages and exit statuses."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from ksweep._errors import InputError, KsweepError
+from ksweep.cli import commands
+from ksweep.cli.arguments import parser
+from ksweep.report.terminal import printable
+
+
+class _ToConsole(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        colour = "red" if record.levelno >= logging.ERROR else "yellow"
+        text = Text.assemble((label, f"bold {colour}"), printable(record.getMessage()))
+        self._console.print(text, soft_wrap=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    top = parser()
+    flags = vars(top.parse_args(arguments))
+    command = flags.pop("command")
+    if command is None:
+        top.print_help(sys.stderr)
+        return 2
+    errors = Console(stderr=True)
+    log = logging.getLogger("ksweep")
+    log.handlers, log.propagate = [_ToConsole(errors)], False
+    log.setLevel(logging.INFO)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        status: int = getattr(commands, command)(flags, errors)
+        sys.stdout.flush()
+    except KsweepError as error:
+        log.error("%s", error)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        log.warning("Stopped. The same command resumes." if command == "run" else "Stopped.")
+        return 1
+    except BrokenPipeError:
+        # The reader has had enough. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        log.error("%s. Mend that, then run the same command again.", error)
+        return 1
+    return status

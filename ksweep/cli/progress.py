@@ -1,0 +1,59 @@
+"""Progress on standard error: a live display on a terminal, and plain lines elsewhere."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from ksweep.cluster.progress import Progress
+
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2.0, 60.0
+
+
+def describe(progress: Progress) -> list[str]:
+    pace = [f"{progress.done:,}/{progress.total:,} done"]
+    if progress.rate is not None:
+        pace.append(f"{progress.rate:,.0f}/s" if progress.rate >= 10 else f"{progress.rate:.1f}/s")
+    if progress.seconds_left is not None:
+        pace.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
+    verdicts = ", ".join(f"{count:,} {name}" for name, count in progress.verdicts.items() if count)
+    scores = ", ".join(f"{key} {round(count, 1):g}" for key, count in progress.selectors.items())
+    selectors = f"right of {progress.tasks:,} tasks so far: {scores}" if scores else ""
+    return [part for part in (", ".join(pace), verdicts, selectors) if part]
+
+
+@contextmanager
+def display(console: Console) -> Iterator[Callable[[Progress], None]]:
+    if not console.is_interactive:
+        yield _PlainLines(console)
+        return
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+
+        def redraw(progress: Progress) -> None:
+            bar = ProgressBar(progress.total, progress.done, width=min(console.width, 60))
+            live.update(Group(bar, Text(), *map(Text, describe(progress))), refresh=True)
+
+        yield redraw
+
+
+class _PlainLines:
+    """Often at first, then once a minute, so that a day's sweep leaves a readable log."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._due = 0.0
+        self._finished = False
+
+    def __call__(self, progress: Progress) -> None:
+        finished = progress.done == progress.total
+        if (finished or time.monotonic() >= self._due) and not self._finished:
+            self._console.print(Text(" | ".join(describe(progress))), soft_wrap=True)
+            self._due = time.monotonic() + self._pause
+            self._pause = min(self._pause * 1.3, _LONGEST_PAUSE_SECONDS)
+            self._finished = finished

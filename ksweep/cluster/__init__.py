@@ -1,0 +1,1 @@
+"""Ray: the executor actors, the scheduler and the aggregator."""

@@ -1,0 +1,111 @@
+"""The one writer. It lives with the driver, next to the run folder."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ksweep.cluster.progress import Progress
+from ksweep.cluster.totals import RunningTotals
+from ksweep.executor.jobs import Grading, Job, failed_throughout, job_for
+from ksweep.generation.extraction import extract
+from ksweep.store.ledger import Ledger, StoredVerdict, Text
+from ksweep.store.reader import Reader
+from ksweep.tasks.task import Task
+from ksweep.tasks.verdicts import VERDICTS, Failure, Judgement
+
+_COMMIT_SECONDS = 0.5
+_SCORING_SECONDS = 0.008  # A commit: what the running totals may take.
+_RATE_COMMITS = 40
+
+
+@dataclass
+class _InFlight:
+    texts: list[Text]  # Equal programs run once, whichever texts they came from.
+    was_extracted: bool
+
+
+class Aggregator:
+    def __init__(
+        self,
+        ledger: Ledger,
+        reader: Reader,
+        tasks: Sequence[tuple[Task, Grading]],
+        on_progress: Callable[[Progress], None] | None,
+    ) -> None:
+        self.gradings = {grading.key: grading for _, grading in tasks}
+        self._ledger = ledger
+        self._tasks = tasks
+        self._on_progress = on_progress
+        self._in_flight: dict[bytes, _InFlight] = {}
+        self._verdicts = Counter(ledger.verdicts_at_start)
+        self._done = self._verdicts.total()
+        self._totals = RunningTotals(reader, stale=range(len(tasks)) if self._done else [])
+        self._committed_at = time.monotonic()
+        self._history: deque[tuple[float, int]] = deque(maxlen=_RATE_COMMITS)
+
+    def jobs(self) -> Iterator[Job]:
+        """The programs that must run. Texts that need no sandbox are settled on the way."""
+        for text, form, body in self._ledger.pending():
+            task, grading = self._tasks[text.position]
+            program = extract(task, form, body)
+            job = job_for(grading, *(program or (form, "")))
+            if job.key in self._in_flight:
+                self._in_flight[job.key].texts.append(text)
+            elif stored := self._ledger.find(job.key):
+                self._link(text, stored)
+            elif program is None:
+                why = "the reply holds no answer" if form == "direct" else "the text holds no code"
+                judgement = failed_throughout(grading, form, "no_code", why)
+                self._link(text, self._ledger.add_verdict(job.key, None, judgement))
+            else:
+                self._in_flight[job.key] = _InFlight([text], form == "reply")
+                yield job
+
+    def record(self, job: Job, outcome: Judgement | Failure) -> None:
+        waiting = self._in_flight.pop(job.key)
+        if isinstance(outcome, Failure):
+            for text in waiting.texts:
+                self._ledger.add_failure(text, outcome)
+                self._done += text.attempts
+            return
+        program = (job.form, job.text) if waiting.was_extracted else None
+        stored = self._ledger.add_verdict(job.key, program, outcome)
+        for text in waiting.texts:
+            self._link(text, stored)
+
+    def tick(self) -> None:
+        if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
+            self.commit()
+            self.publish(_SCORING_SECONDS)
+
+    def commit(self) -> None:
+        self._ledger.commit()
+        self._committed_at = time.monotonic()
+
+    def publish(self, scoring_seconds: float) -> None:
+        self._totals.refresh(scoring_seconds)
+        now = time.monotonic()
+        # Until work is flowing, the clock would measure Ray's start.
+        if len(self._history) == 1 and self._history[0][1] == self._done:
+            self._history.clear()
+        self._history.append((now, self._done))
+        since, done_then = self._history[0]
+        rate = (self._done - done_then) / (now - since) if now > since else None
+        progress = Progress(
+            done=self._done,
+            total=self._ledger.total,
+            rate=rate,
+            seconds_left=(self._ledger.total - self._done) / rate if rate else None,
+            verdicts={name: self._verdicts[name] for name in VERDICTS},
+            tasks=self._totals.tasks,
+            selectors=self._totals.correct(),
+        )
+        if self._on_progress:
+            self._on_progress(progress)
+
+    def _link(self, text: Text, stored: StoredVerdict) -> None:
+        self._ledger.link(text, stored)
+        self._verdicts[stored.verdict] += text.attempts
+        self._done += text.attempts
+        self._totals.mark_stale(text.position)

@@ -1,0 +1,128 @@
+"""A private Ray on loopback, which contacts nothing and lives as long as the sweep.
+
+Ray's defaults ask cloud metadata addresses who they are, post usage reports, listen on every
+interface and join whatever cluster they find. Each switch below stops one of those.
+"""
+
+import fcntl
+import logging
+import os
+import secrets
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ksweep._errors import KsweepError
+
+_PREFIX = "ksweep-ray-"
+_LONGEST_FOLDER = 41  # Ray puts sockets inside, and their paths are limited.
+_OBJECT_STORE_BYTES = 256 << 20
+_SWITCHES = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "nowhere",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps Ray on loopback.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_AUTH_MODE": "token",  # Other users of this machine can reach loopback.
+    "RAY_worker_niceness": "0",  # Sandboxes inherit it.
+    "RAY_memory_monitor_refresh_ms": "0",  # It would kill executors for their neighbours' memory.
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_worker_prestart": "0",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+# Ray reads its token once a process, so every sweep of this process must use the same.
+_TOKEN = secrets.token_hex(32)
+
+
+@contextmanager
+def private_ray(cpus: int) -> Iterator[None]:
+    with _private_folder() as folder:
+        # With this file in its home, Ray does not look for a cloud.
+        (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        on_terminate = signal.getsignal(signal.SIGTERM)
+        switches = {**_SWITCHES, "HOME": str(folder), "RAY_AUTH_TOKEN": _TOKEN}
+        with _environment(switches):
+            import ray
+            from ray._private import ray_constants
+
+            if ray.is_initialized():
+                raise KsweepError(
+                    "Ray is already running in this process, and ksweep starts its own. "
+                    "Call ray.shutdown() first, or run ksweep in another process."
+                )
+            # Read when Ray is imported, which the caller may have done before us.
+            ray_constants.ENABLE_RAY_CLUSTER = False
+            ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+            try:
+                _start(folder, cpus)
+                if in_main_thread and on_terminate is not None:
+                    signal.signal(signal.SIGTERM, on_terminate)  # Ray has replaced it.
+                yield
+            finally:
+                ray.shutdown()
+
+
+def _start(folder: Path, cpus: int) -> None:
+    import ray
+
+    try:
+        ray.init(
+            address="local",
+            num_cpus=cpus,
+            num_gpus=0,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            _temp_dir=str(folder),
+        )
+    except Exception as error:
+        raise KsweepError(
+            f"Ray did not start: {error}\nIt needs loopback and room in {folder.parent}. "
+            "`ksweep doctor` checks both."
+        ) from error
+
+
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    """Also sets aside the user's own Ray settings, which are meant for another cluster."""
+    before = {name: os.environ.get(name) for name in (*values, *filter(_is_rays, os.environ))}
+    for name in before:
+        os.environ.pop(name, None)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            if value is not None:
+                os.environ[name] = value
+
+
+def _is_rays(name: str) -> bool:
+    return name.startswith("RAY_")
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """Locked while in use, so that a later sweep can tell and remove what a killed one left."""
+    parent = tempfile.gettempdir()
+    if len(os.fsencode(f"{parent}/{_PREFIX}12345678")) > _LONGEST_FOLDER:
+        parent = "/tmp"
+    for lock in Path(parent).glob(f"{_PREFIX}*/held"):
+        with suppress(OSError), lock.open("r+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(lock.parent, ignore_errors=True)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    try:
+        with (folder / "new").open("w") as file:
+            with suppress(OSError):  # Without locks the folder is merely never swept.
+                fcntl.flock(file, fcntl.LOCK_EX)
+            (folder / "new").rename(folder / "held")
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

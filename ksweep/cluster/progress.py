@@ -1,0 +1,16 @@
+"""How far a sweep has come."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """Counts are of attempts, an earlier command's included."""
+
+    done: int
+    total: int
+    rate: float | None  # Attempts a second, lately.
+    seconds_left: float | None
+    verdicts: dict[str, int]
+    tasks: int  # How many the selectors have been scored on so far.
+    selectors: dict[str, float]  # Tasks correct. Provisional: tasks differ in their draws.

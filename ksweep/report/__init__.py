@@ -1,0 +1,1 @@
+"""Reading a run folder into a report, and showing or exporting it."""

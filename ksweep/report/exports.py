@@ -1,0 +1,88 @@
+"""Writing a run's attempts in the formats that other tools read."""
+
+import csv
+import dataclasses
+import io
+import json
+import typing
+from collections.abc import Callable
+from importlib.util import find_spec
+from itertools import islice
+from typing import BinaryIO
+
+from ksweep._errors import InputError
+from ksweep.report.rows import Attempt, all_attempts, attempts_of
+from ksweep.store.reader import Reader
+
+_COLUMNS = [field.name for field in dataclasses.fields(Attempt)]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PARQUET_ROWS = 100_000
+
+Writer = Callable[[Reader, BinaryIO], None]
+
+
+def _write_jsonl(reader: Reader, output: BinaryIO) -> None:
+    for attempt in all_attempts(reader):
+        output.write(json.dumps(vars(attempt)).encode() + b"\n")
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return "'" + value  # A spreadsheet would run it.
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _write_csv(reader: Reader, output: BinaryIO) -> None:
+    text = io.TextIOWrapper(output, "utf-8", errors="replace", newline="")
+    table = csv.writer(text)
+    table.writerow(_COLUMNS)
+    table.writerows(map(_csv_cell, vars(attempt).values()) for attempt in all_attempts(reader))
+    text.detach()
+
+
+def _write_parquet(reader: Reader, output: BinaryIO) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    types = {str: "string", int: "int64", float: "float64", bool: "bool"}
+    hints = typing.get_type_hints(Attempt).items()
+    schema = pyarrow.schema(
+        (name, types[(*typing.get_args(hint), hint)[0]]) for name, hint in hints
+    )
+    attempts = all_attempts(reader)
+    with pyarrow.parquet.ParquetWriter(output, schema) as file:
+        while rows := [vars(attempt) for attempt in islice(attempts, _PARQUET_ROWS)]:
+            file.write_table(pyarrow.Table.from_pylist(rows, schema))
+
+
+def _write_human_eval(reader: Reader, output: BinaryIO) -> None:
+    """One line a program candidate, since that format's readers count each line as a draw."""
+    for task in reader.plan.tasks:
+        for attempt, text in attempts_of(reader, task):
+            if attempt.role != "program" or not attempt.is_candidate:
+                continue
+            form, code = reader.program(task, text)
+            results = {"pass": "passed", "timeout": "timed out"}
+            line = {
+                "task_id": attempt.task_id,
+                "completion": code if form == "completion" else f"\n{code}",
+                "result": results.get(attempt.verdict or "", f"failed: {attempt.detail}"),
+                "passed": attempt.passed,
+            }
+            output.write(json.dumps(line).encode() + b"\n")
+
+
+WRITERS: dict[str, Writer] = {
+    "jsonl": _write_jsonl,
+    "csv": _write_csv,
+    "parquet": _write_parquet,
+    "human-eval": _write_human_eval,
+}
+
+
+def writer_for(name: str) -> Writer:
+    if name not in WRITERS:
+        raise InputError(f"--format: there is no {name}. Choose from {', '.join(WRITERS)}.")
+    if name == "parquet" and find_spec("pyarrow") is None:
+        raise InputError("Parquet needs pyarrow. Run: pip install pyarrow")
+    return WRITERS[name]

@@ -1,0 +1,40 @@
+"""What a reader must know about a pool before trusting its figures."""
+
+from collections.abc import Mapping, Sequence
+
+from ksweep.analysis.pool import Pool
+from ksweep.store.plan import PlannedTask
+
+
+def notes_on(
+    pooled: Sequence[tuple[PlannedTask, Pool]], roles: Mapping[str, str], repaired: set[str]
+) -> list[str]:
+    is_direct = [role == "direct" for role in roles.values()]
+    # Each of these is worth a note only where it sets some tasks apart from the others.
+    differences = {
+        "have no visible case: there, first_passing takes the first program that is eligible": [
+            not task.has_visible for task, _ in pooled
+        ],
+        "are `tests` tasks, with no outputs to compare: there, consensus abstains": [
+            task.kind == "tests" for task, _ in pooled
+        ],
+        "have no direct answer: there, an abstention is a miss": [
+            pool.direct_passed is None for _, pool in pooled
+        ],
+        "have no program, and are left out of pass@k": [not pool.passed.size for _, pool in pooled],
+    }
+    caveats = {
+        "have several direct answers: selectors use the first in pool order": [
+            pool.by_arm[is_direct, 0].sum() > 1 for _, pool in pooled
+        ],
+        "have repairs but no visible case, so each draw ends with its first attempt": [
+            task.name in repaired and not task.has_visible for task, _ in pooled
+        ],
+        "ran their tests in the candidate's process, where a program can read or fool them": [
+            task.shared_process for task, _ in pooled
+        ],
+    }
+    shown = {text: flags for text, flags in differences.items() if not all(flags)} | caveats
+    return [
+        f"{sum(flags)} of {len(flags)} tasks {text}." for text, flags in shown.items() if any(flags)
+    ]

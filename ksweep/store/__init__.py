@@ -1,0 +1,1 @@
+"""The run folder: all the state of a sweep."""

@@ -1,0 +1,105 @@
+"""Samples on their way in: checked in a temporary database, before the run folder is touched."""
+
+import json
+import logging
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from ksweep._errors import InputError, KsweepError
+from ksweep.executor.jobs import digest
+from ksweep.tasks.samples import Sample
+
+_SCHEMA = """
+CREATE TABLE texts (digest BLOB UNIQUE, form TEXT, body BLOB);
+CREATE TABLE samples (
+    task TEXT, draw INTEGER, arm TEXT, attempt INTEGER, digest BLOB, facts TEXT, place BLOB,
+    UNIQUE (task, draw, arm, attempt)
+);
+"""
+_ORPHAN = """
+SELECT place, task, arm, draw, attempt FROM samples AS repair
+WHERE attempt > 0 AND NOT EXISTS (
+    SELECT 1 FROM samples WHERE (task, draw, arm, attempt)
+        = (repair.task, repair.draw, repair.arm, repair.attempt - 1)
+) LIMIT 1
+"""
+_log = logging.getLogger("ksweep")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")
+
+
+def name_attempt(task: str, arm: str, draw: int, attempt: int) -> str:
+    return f"task {task}, arm {arm}, draw {draw}, attempt {attempt}"
+
+
+class Intake:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self.arms: dict[str, str] = {}  # Name: role, in the order given.
+        self.tasks: set[str] = set()
+        self.count = 0
+
+    def texts(self) -> Iterator[tuple[bytes, str, bytes]]:
+        return self._connection.execute("SELECT digest, form, body FROM texts")
+
+    def samples(self) -> Iterator[tuple[str, int, str, int, bytes, str | None, bytes]]:
+        return self._connection.execute("SELECT * FROM samples")
+
+    def add_all(self, samples: Iterable[Sample]) -> None:
+        repeats = [sample.place for sample in samples if not self._add(sample)]
+        if repeats:
+            _log.warning(
+                "%s repeats an earlier line's task, arm, draw, attempt and text. "
+                "It counts once (%d such lines in all).",
+                *(repeats[0], len(repeats)),
+            )
+        for place, task, arm, draw, attempt in self._connection.execute(_ORPHAN):
+            raise InputError(
+                f"{decode(place)}: {name_attempt(task, arm, draw, attempt)} has no attempt "
+                f"{attempt - 1} before it. Add that line; a draw's attempts count from 0."
+            )
+
+    def _add(self, sample: Sample) -> bool:
+        execute = self._connection.execute
+        text = digest(sample.task_id, sample.form, sample.text)
+        key = (sample.task_id, sample.draw, sample.arm, sample.attempt)
+        facts = json.dumps(sample.facts) if sample.facts else None
+        row = (*key, text, facts, encode(sample.place))
+        if not execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)", row).rowcount:
+            same_key = "SELECT digest, place FROM samples WHERE (task, draw, arm, attempt) = "
+            other, place = execute(same_key + "(?, ?, ?, ?)", key).fetchone()
+            if other != text:
+                name = name_attempt(sample.task_id, sample.arm, sample.draw, sample.attempt)
+                raise InputError(
+                    f"{sample.place}: {name} is already at {decode(place)}, with other text. "
+                    'Give one of them another "draw" or "arm".'
+                )
+            return False
+        execute(
+            "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)", (text, sample.form, encode(sample.text))
+        )
+        self.arms.setdefault(sample.arm, sample.role)
+        self.tasks.add(sample.task_id)
+        self.count += 1
+        return True
+
+
+@contextmanager
+def staged(samples: Iterable[Sample]) -> Iterator[Intake]:
+    with closing(sqlite3.connect("")) as connection:  # On disk once it is large, and nameless.
+        intake = Intake(connection)
+        try:
+            connection.executescript(_SCHEMA)
+            intake.add_all(samples)
+        except sqlite3.OperationalError as error:
+            raise KsweepError(
+                f"the samples could not be staged ({error}). Point TMPDIR at a folder with room."
+            ) from error
+        yield intake

@@ -1,0 +1,56 @@
+-- Format 1. Rows are only ever added.
+
+-- What was drawn. Nothing here depends on how it is graded.
+CREATE TABLE tasks (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE arms (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, role TEXT NOT NULL);
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE,  -- of the task's name, the form and the body
+    form TEXT NOT NULL,           -- solution, completion, reply or direct
+    body BLOB NOT NULL            -- UTF-8, lone surrogates kept
+);
+CREATE TABLE attempts (
+    task INTEGER NOT NULL REFERENCES tasks,
+    draw INTEGER NOT NULL,
+    arm INTEGER NOT NULL REFERENCES arms,
+    attempt INTEGER NOT NULL,
+    text INTEGER NOT NULL REFERENCES texts,
+    facts TEXT,                   -- JSON: tokens, latency and the like, where known
+    PRIMARY KEY (task, draw, arm, attempt)
+) WITHOUT ROWID;
+
+-- What was asked for. The last plan is the sweep that reports describe.
+CREATE TABLE definitions (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
+CREATE TABLE gradings (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE);
+CREATE TABLE plans (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
+
+-- How it did.
+CREATE TABLE verdicts (
+    id INTEGER PRIMARY KEY,
+    job BLOB NOT NULL UNIQUE,     -- digest of the grading and the program
+    form TEXT,                    -- the program as run, where extraction changed the text
+    program BLOB,
+    verdict TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    visible_passed INTEGER,
+    visible_detail TEXT,
+    eligible INTEGER NOT NULL,
+    behaviour BLOB,               -- the hidden outputs' digests, 16 bytes each
+    missing_module TEXT,
+    cases BLOB NOT NULL           -- msgpack: each case's verdict, detail, CPU time and output
+);
+CREATE TABLE judged (
+    grading INTEGER NOT NULL REFERENCES gradings,
+    text INTEGER NOT NULL REFERENCES texts,
+    verdict INTEGER NOT NULL REFERENCES verdicts,
+    PRIMARY KEY (grading, text)
+) WITHOUT ROWID;
+CREATE TABLE outputs (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
+CREATE TABLE failures (           -- ours or the task's; void once the text is judged
+    id INTEGER PRIMARY KEY,
+    grading INTEGER NOT NULL REFERENCES gradings,
+    text INTEGER NOT NULL REFERENCES texts,
+    of_task INTEGER NOT NULL,
+    reason TEXT NOT NULL
+);
+CREATE INDEX failures_by_text ON failures (grading, text);
