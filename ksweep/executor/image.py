@@ -37,7 +37,9 @@ def ensure_image(engine: docker.APIClient, settings: Settings, base: str | None)
         with tempfile.TemporaryFile() as archive:
             _write_archive(archive, files)
             if base is None:
-                engine.import_image_from_stream(archive, repository=REPOSITORY, tag=tag)
+                # Not the file itself: docker-py would announce chunks, and then send it whole.
+                chunks = iter(lambda: archive.read(1 << 20), b"")
+                engine.import_image_from_stream(chunks, repository=REPOSITORY, tag=tag)
             else:
                 _add_to_image(engine, base, archive, tag)
         engine.inspect_image(name)  # A failed import is reported only in its stream.

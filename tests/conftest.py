@@ -1,0 +1,37 @@
+from functools import partial
+
+import pytest
+from helpers import judge_in, prepare_or_skip
+from hypothesis import settings
+
+from ksweep.executor.sandbox import Sandbox
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", params=["docker", "native", "native-without-namespaces"])
+def choice(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "native-without-namespaces":
+            patch.setenv("KSWEEP_NO_NAMESPACES", "1")
+        patch.setenv("KSWEEP_TEST_SECRET", "swordfish")
+        yield prepare_or_skip(request.param.partition("-")[0])
+
+
+@pytest.fixture(scope="session")
+def sandbox(choice):
+    """One for the whole session: every test is also a test that the last one left it sound."""
+    with Sandbox(choice.backend) as opened:
+        yield opened
+
+
+@pytest.fixture
+def judge(sandbox):
+    return partial(judge_in, sandbox)
+
+
+@pytest.fixture(params=["docker", "native"])
+def sandbox_name(request):
+    prepare_or_skip(request.param)
+    return request.param

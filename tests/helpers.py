@@ -1,0 +1,84 @@
+"""What several test files need."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from ksweep.executor.backend import SandboxError
+from ksweep.executor.choice import Needs, prepare
+from ksweep.executor.jobs import Rules, failed_throughout, grading_of, job_for
+from ksweep.generation.extraction import extract
+from ksweep.tasks.task import Task
+
+DATA = Path(__file__).parent / "data"
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+KSWEEP = [sys.executable, "-m", "ksweep"]
+RULES = Rules(timeout=2, memory=256)
+
+needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+
+
+def prepare_or_skip(name, needs=None):
+    """Skips where there is no Docker engine, unless KSWEEP_TESTS_NEED_DOCKER is set."""
+    try:
+        return prepare(name, needs or Needs(memory=RULES.memory))
+    except SandboxError as error:
+        no_engine = name == "docker" and "Docker engine" in str(error)
+        if no_engine and not os.environ.get("KSWEEP_TESTS_NEED_DOCKER"):
+            pytest.skip(str(error))
+        raise
+
+
+def judge_in(sandbox, task, text, form="solution", rules=RULES):
+    grading = grading_of(task, rules, None)
+    program = extract(task, form, text)
+    if program is None:
+        return failed_throughout(grading, form, "no_code", "")
+    return sandbox.judge(job_for(grading, *program), grading)
+
+
+def asserts(*hidden, entry_point="f", **fields):
+    return Task("t", "tests", list(hidden), entry_point=entry_point, **fields)
+
+
+def case(expected, *args):
+    return {"args": list(args), "expected": expected}
+
+
+def calls(*hidden, **fields):
+    return Task("t", "call", list(hidden), entry_point="f", **fields)
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().split("\n") if line]
+
+
+def ksweep_command(*arguments, **options):
+    command = [*KSWEEP, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,248 @@
+"""What a candidate cannot do, against files and listeners that the test makes itself."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+from helpers import asserts, calls, case, is_alive, wait_until
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from ksweep.executor.runner.wire import frame
+from ksweep.executor.sandbox import Sandbox
+
+IMPORTS = "import ctypes, fcntl, os, resource, signal, socket, subprocess, sys, threading, time\n"
+
+
+@pytest.fixture(autouse=True)
+def _the_next_right_program_passes(judge):
+    yield
+    assert judge(calls(case([])), "import os\ndef f(): return os.listdir()").verdict == "pass"
+
+
+@pytest.fixture
+def refused(judge):
+    """Whether the statement fails with an OSError. Any other failure is the test's own."""
+
+    def attempt(statement, target=None):
+        program = f"{IMPORTS}def f(target):\n try: {statement}\n except OSError: return True"
+        outcome = judge(calls(case(True, target)), program)
+        assert outcome.verdict in ("pass", "wrong"), outcome.detail
+        return outcome.verdict == "pass"
+
+    return attempt
+
+
+def test_the_check_can_fail(refused):
+    assert not refused("open('mine', 'w').close()")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "open(target).read()",
+        "open(target, 'a')",
+        "os.open(target, os.O_RDONLY | os.O_TRUNC)",
+        "os.truncate(target, 0)",
+        "os.chmod(target, 0o600)",
+        "os.chown(target, 1, 1)",
+        "os.utime(target, (0, 0))",
+        "os.setxattr(target, 'user.a', b'b')",
+        "os.remove(target)",
+        "os.rename(target, 'mine')",
+        "os.link(target, 'mine')",
+        "os.symlink(target, 'mine'); open('mine')",
+        "os.listdir(os.path.dirname(target))",
+        "open(target + '.new', 'w')",
+        "open('/proc/1/root' + target)",
+    ],
+)
+def test_a_file_outside_is_out_of_reach(refused, tmp_path, statement):
+    file = tmp_path / "secret"
+    file.write_text("secret")
+    file.chmod(0o666)
+    before = file.stat()
+    assert refused(statement, str(file))
+    assert file.stat().st_ctime_ns == before.st_ctime_ns
+    assert os.listdir(tmp_path) == ["secret"]
+
+
+@pytest.mark.parametrize("statement", ["open(os.__file__, 'a')", "os.chmod(os.__file__, 0o644)"])
+def test_the_interpreter_is_read_only(refused, statement):
+    assert refused(statement)
+
+
+def test_the_environment_is_not_the_hosts(judge, refused):
+    assert os.environ["KSWEEP_TEST_SECRET"] == "swordfish"
+    program = "import os\ndef f(): return 'swordfish' in str(os.environ)"
+    assert judge(calls(case(False)), program).verdict == "pass"
+    assert refused("open(f'/proc/{target}/environ').read()", os.getpid())
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "datagram"])
+@pytest.mark.parametrize("place", ["ip", "path", "abstract"])
+def test_a_listener_is_out_of_reach(refused, tmp_path_factory, kind, place):
+    family = socket.AF_INET if place == "ip" else socket.AF_UNIX
+    path = str(tmp_path_factory.mktemp("s") / "s")
+    with socket.socket(family, kind) as listener:
+        listener.bind({"ip": ("127.0.0.1", 0), "path": path, "abstract": "\0" + path}[place])
+        if kind == socket.SOCK_STREAM:
+            listener.listen()
+        listener.setblocking(False)
+        address = listener.getsockname()
+        for make in (f"socket.socket({family}, {kind})", f"socket.socketpair(1, {kind})[0]"):
+            if make.endswith("[0]") and place == "ip":
+                continue
+            assert refused(f"s = {make}; s.connect({address!r}); s.send(b'hi')")
+        with pytest.raises(BlockingIOError):
+            listener.accept() if kind == socket.SOCK_STREAM else listener.recv(2)
+
+
+def test_a_process_outside_is_out_of_reach(refused):
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
+        assert refused("os.kill(target, signal.SIGKILL)", bystander.pid)
+        assert refused("os.setpriority(os.PRIO_PROCESS, target, 19)", bystander.pid)
+        assert refused("resource.prlimit(target, resource.RLIMIT_NOFILE, (0, 0))", bystander.pid)
+        assert bystander.poll() is None
+        bystander.communicate(b"\n")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "os.kill(pid, signal.SIGSTOP)",
+        "os.kill(-1, 0)",
+        "os.pidfd_open(pid)",
+        "open(f'/proc/{pid}/mem', 'rb')",
+        "os.sched_setaffinity(pid, os.sched_getaffinity(0))",
+        "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, pid)",
+    ],
+)
+def test_the_judge_and_the_fork_server_are_out_of_reach(judge, statement):
+    program = (
+        f"{IMPORTS}def f(pid):\n pid = pid or os.getppid()\n"
+        f" try: {statement}\n except OSError: return True"
+    )
+    assert judge(asserts("import os\nassert f(os.getpid()) and f(0)"), program).verdict == "pass"
+
+
+def test_no_test_is_in_a_candidates_memory(judge):
+    program = (
+        "import gc\ndef f():\n for holder in gc.get_objects() + [gc.unfreeze(), *gc.get_objects()]:\n"
+        "  for x in gc.get_referents(holder):\n"
+        "   if isinstance(x, str) and x.startswith('key-') and len(x) == 8: return x"
+    )
+    assert judge(calls(case("key-5d1e")), program).verdict == "wrong"
+    assert judge(calls(case("key-5d1e")), "found = ['key-5d1e']\n" + program).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("verdict", "body"),
+    [
+        ("error", "while True:\n  try: os.fork()\n  except OSError: pass"),
+        ("error", "[threading.Thread(target=time.sleep, args=[9]).start() for _ in range(300)]\n time.sleep(1)"),
+        ("error", "os.kill(0, signal.SIGKILL)"),
+        ("error", "os.closerange(3, 256)"),
+        ("timeout", "os.kill(os.getpid(), signal.SIGSTOP)"),
+        ("timeout", "if os.fork() == 0:\n  while True: pass\n os.wait()"),
+        ("memory", "os.fork(); os.fork()\n x = b'x' * (100 << 20)\n time.sleep(9)"),
+    ],
+    ids=["fork bomb", "threads", "kills its group", "closes its line", "stops", "child spins", "children fill"],
+)
+def test_a_candidate_takes_only_its_share(judge, body, verdict):
+    timeout = 0.2 if verdict == "timeout" else 10
+    outcome = judge(calls(case("never"), timeout=timeout), f"{IMPORTS}def f():\n {body}")
+    assert outcome.verdict == verdict, outcome.detail
+
+
+def test_scratch_space_is_bounded(judge):
+    program = (
+        "import time\ndef f():\n for n in range(300):\n"
+        "  with open(str(n), 'wb') as file: file.write(bytes(1 << 20))\n time.sleep(1)\n return 1"
+    )
+    assert judge(calls(case(1)), program).verdict in ("error", "output_limit")
+
+
+def test_nothing_is_left_for_the_next_candidate(judge):
+    litter = (
+        f"{IMPORTS}import builtins, math\ndef f():\n builtins.left = math.left = 1\n"
+        " resource.setrlimit(resource.RLIMIT_NOFILE, (9, 9))\n os.umask(0o777)\n os.mkdir('shut')\n"
+        " os.umask(0)\n for _ in range(1500): os.mkdir('d'); os.chdir('d')"
+    )
+    assert judge(calls(case(None)), litter).verdict in ("pass", "output_limit")
+    look = (
+        f"{IMPORTS}import builtins, math\ndef f():\n return [hasattr(builtins, 'left'), "
+        "hasattr(math, 'left'), resource.getrlimit(resource.RLIMIT_NOFILE)[0] == 9, os.listdir()]"
+    )
+    assert judge(calls(case([False, False, False, []])), look).verdict == "pass"
+
+
+def _processes_with(marker):
+    found = psutil.process_iter(["cmdline"])
+    return [each for each in found if marker in (each.info["cmdline"] or []) and is_alive(each)]
+
+
+def _starts_a_daemon(marker):
+    command = f"[sys.executable, '-S', '-c', 'import time; time.sleep(99)', '{marker}']"
+    return f"{IMPORTS}def f():\n subprocess.Popen({command}, start_new_session=True)\n"
+
+
+def test_no_process_outlives_its_verdict(judge):
+    marker = f"left-by-{os.getpid()}"
+    assert judge(calls(case(None)), _starts_a_daemon(marker)).verdict == "pass"
+    assert not _processes_with(marker)
+
+
+def test_a_busy_sandbox_ends_with_its_owner(choice, tmp_path):
+    import pickle
+
+    marker = f"owned-by-{os.getpid()}"
+    program = _starts_a_daemon(marker) + " while True: pass"
+    (tmp_path / "work").write_bytes(pickle.dumps((choice.backend, calls(case(1), timeout=99), program)))
+    script = (
+        "import pickle, sys, helpers\nfrom ksweep.executor.sandbox import Sandbox\n"
+        "backend, task, program = pickle.load(open(sys.argv[1], 'rb'))\n"
+        "helpers.judge_in(Sandbox(backend), task, program)"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "work"]
+    with subprocess.Popen(command, cwd=os.path.dirname(__file__)) as owner:
+        [daemon] = wait_until(lambda: _processes_with(marker))
+        candidate, fork_server, the_judge = daemon.parents()[:3]
+        owner.kill()
+    inside = (daemon, candidate, fork_server, the_judge)
+    assert wait_until(lambda: not any(map(is_alive, inside)))
+
+
+def test_closing_twice_is_harmless_and_leaves_nothing(choice):
+    before = set(psutil.Process().children())
+    with Sandbox(choice.backend) as sandbox:
+        sandbox.close()
+    assert set(psutil.Process().children()) == before
+
+
+_KINDS = st.sampled_from(
+    [
+        *("list", "dict", "set", "record", "type", "yours", "exception", "exception class"),
+        *("handle", "container", "derived", "copy", "member", "named tuple", "shared class"),
+        *("builtins.tuple", "builtins.range", "decimal.Decimal", "defaultdict", "numpy.ndarray"),
+    ]
+)
+_ITEMS = st.lists(st.integers(-1, 3) | st.sampled_from(["", "int", "builtins", None, [0], [1], [2]]), max_size=4)
+_MESSAGES = st.tuples(
+    st.sampled_from(["return", "raise", "call with keywords", "load"]),
+    st.tuples(st.lists(st.tuples(_KINDS, st.none(), _ITEMS), max_size=3), st.just([]), _ITEMS),
+)
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors])
+@given(forged=_MESSAGES.map(frame) | st.binary(max_size=12), tests=st.booleans(), early=st.booleans())
+def test_whatever_a_candidate_sends_it_gets_a_failing_verdict(judge, forged, tests, early):
+    program = (
+        "import os\ndef f():\n for n in range(3, 9):\n"
+        f"  try: os.write(n, {forged!r})\n  except OSError: pass\n os._exit(0)\n" + "f()" * early
+    )
+    task = asserts("assert f() == 'key'") if tests else calls(case("key"))
+    assert judge(task, program).verdict in ("wrong", "error", "output_limit")

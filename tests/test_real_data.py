@@ -1,0 +1,69 @@
+"""Real model samples, against the results that their publishers measured."""
+
+from collections import Counter
+
+import pytest
+from helpers import SHARED, needs_shared_data, read_lines
+
+import ksweep
+
+pytestmark = needs_shared_data
+
+# Selector: correct, commits, commit_correct, recoveries, losses. Shorter: only the first of them.
+FOOFAH = {
+    ("ensemble-25", False): {
+        "direct": (9,),
+        "first_passing": (8, 9, 3, 0, 1),
+        "consensus_2": (9, 7, 2, 0, 0),
+        "consensus_3": (9, 2, 0, 0, 0),
+        "oracle": (9,),
+    },
+    ("ensemble-25", True): {
+        "direct": (9,),
+        "first_passing": (8, 9, 3, 0, 1),
+        "consensus_2": (9, 7, 2, 0, 0),
+        "consensus_3": (9, 1, 0, 0, 0),
+        "oracle": (9,),
+    },
+    ("repair-250", False): {"direct": (138,), "first_passing": (156, 80, 63, 19, 1), "oracle": (157,)},
+    ("repair-250", True): {"direct": (138,), "first_passing": (155, 78, 61, 18, 1), "oracle": (156,)},
+}
+# The first depends on set order. The second is a right program after a <think> block, which
+# the study failed; its next attempt is the same program without the block, and passed.
+DIFFER_FROM_THE_STUDY = {("exp0_33_3", "program", 0), ("exp0_8_4", "program", 1)}
+
+
+@pytest.mark.parametrize(("name", "restricted"), FOOFAH)
+def test_foofah(tmp_path, sandbox_name, name, restricted):
+    samples = SHARED / "foofah" / f"{name}.jsonl"
+    report = ksweep.run(
+        tasks=SHARED / "foofah" / "tasks", samples=samples, out=tmp_path,
+        sandbox=sandbox_name, timeout=2, restricted=restricted,
+    )  # fmt: skip
+    assert report.tasks == int(name.partition("-")[2])
+    for key, expected in FOOFAH[name, restricted].items():
+        got = report.selectors[key]
+        counts = (got.correct, got.commits, got.commit_correct, got.recoveries, got.losses)
+        assert counts[: len(expected)] == expected, key
+    if restricted:
+        ours = {(a.task_id, a.arm, a.attempt): (a.passed, a.visible_passed) for a in ksweep.attempts(tmp_path)}
+        theirs = {
+            (s["task_id"], s["arm"], s.get("attempt", 0)): (s["recorded"]["passed"], s["recorded"].get("visible_passed"))
+            for s in read_lines(samples)
+        }
+        assert ours.keys() == theirs.keys()
+        assert {key for key in ours if ours[key] != theirs[key]} <= DIFFER_FROM_THE_STUDY
+
+
+def test_humaneval(tmp_path, sandbox_name):
+    """At 0.5 s, to spare the endless samples' time. The benchmark compares at 3 s."""
+    samples = SHARED / "humaneval" / "codegen16b.jsonl"
+    tasks = SHARED / "humaneval" / "tasks.jsonl"
+    report = ksweep.run(tasks=tasks, samples=samples, out=tmp_path, sandbox=sandbox_name, timeout=0.5)
+    draws, theirs = Counter(), {}
+    for sample in read_lines(samples):
+        theirs[sample["task_id"], draws[sample["task_id"]]] = sample["recorded"]["passed"]
+        draws[sample["task_id"]] += 1
+    assert {(a.task_id, a.draw): a.passed for a in ksweep.attempts(tmp_path)} == theirs
+    published = {1: 0.22116, 2: 0.30793, 10: 0.50379, 100: 0.73780}
+    assert {k: round(report.pass_at_k[k], 5) for k in published} == published
