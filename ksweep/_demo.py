@@ -120,7 +120,8 @@ _PROBLEMS = {
 
 def write_inputs(folder: Path) -> tuple[Path, Path]:
     """Writes a task file and a samples file, and returns their paths."""
-    tasks, samples = [], []
+    tasks: list[dict[str, Any]] = []
+    samples: list[dict[str, Any]] = []
     for name, problem in _PROBLEMS.items():
         tasks.append(
             {

@@ -34,7 +34,11 @@ def main():
             sockets = psutil.net_connections("tcp")
             listeners |= {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
             time.sleep(0.1)
-    seen = {"status": command.returncode, "listeners": [*listeners], "unroutable": unroutable_attempts()}
+    seen = {
+        "status": command.returncode,
+        "listeners": [*listeners],
+        "unroutable": unroutable_attempts(),
+    }
     print(json.dumps(seen))
 
 

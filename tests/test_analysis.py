@@ -12,7 +12,7 @@ from ksweep import InputError
 from ksweep.analysis.figures import arm_figures, selector_figures
 from ksweep.analysis.grouping import Groups
 from ksweep.analysis.pass_at_k import curve, k_values, pass_at_k
-from ksweep.analysis.pool import build_pool
+from ksweep.analysis.pool import PoolBuilder
 from ksweep.executor.runner.compare import same
 from ksweep.selectors.catalogue import selector_for, usual_selectors
 from ksweep.tasks.verdicts import AttemptRow
@@ -26,11 +26,13 @@ def row(draw, arm, output, visible=True, attempt=0, right="R"):
     verdict = "error" if output is None else "pass" if output == right else "wrong"
     visible = None if arm == "direct" else visible
     eligible = visible is not False and output is not None
-    return AttemptRow(draw, arm, attempt, verdict, visible, eligible, output and output.encode(), None)
+    return AttemptRow(
+        draw, arm, attempt, verdict, visible, eligible, output and output.encode(), None
+    )
 
 
 def pool_of(*rows):
-    return build_pool(rows, ROLES, Groups(None, None))
+    return PoolBuilder(ROLES, Groups(None, None)).add(rows).pool()
 
 
 def programs(outputs, direct=None):
@@ -46,7 +48,9 @@ def figures(*pools, available=EVERYTHING):
 def test_pass_at_k_is_the_share_of_subsets_with_a_pass(passed, data):
     k = data.draw(st.integers(1, len(passed)))
     subsets = list(combinations(passed, k))
-    assert pass_at_k(len(passed), sum(passed), k) == pytest.approx(sum(map(any, subsets)) / len(subsets))
+    assert pass_at_k(len(passed), sum(passed), k) == pytest.approx(
+        sum(map(any, subsets)) / len(subsets)
+    )
 
 
 @pytest.mark.parametrize(("passing", "k"), [(0, 5000), (1, 1), (3, 2000), (700, 10), (9000, 1000)])
@@ -65,7 +69,9 @@ CANDIDATES = st.lists(st.tuples(st.sampled_from(["R", "X", "Y", None]), st.boole
 
 
 def rows_of(candidates, right="R"):
-    return [row(n // 3, "abc"[n % 3], *candidate, right=right) for n, candidate in enumerate(candidates)]
+    return [
+        row(n // 3, "abc"[n % 3], *candidate, right=right) for n, candidate in enumerate(candidates)
+    ]
 
 
 @given(CANDIDATES, st.integers(1, 4), st.integers(1, 100))
@@ -111,11 +117,18 @@ def test_a_draw_ends_with_its_first_attempt_that_passes_the_visible_cases():
 
 
 def test_counts_against_the_direct_answer():
-    results, _ = figures(programs("RR", "X"), programs("XX", "R"), programs("XY", "R"), programs("XR"))
+    results, _ = figures(
+        programs("RR", "X"), programs("XX", "R"), programs("XY", "R"), programs("XR")
+    )
     consensus = results["consensus_2"]
     assert (consensus.correct, consensus.commits, consensus.commit_correct) == (2, 2, 1)
     assert (consensus.recoveries, consensus.losses, consensus.accuracy) == (1, 1, 0.5)
-    assert [results[key].correct for key in ("direct", "random", "oracle", "oracle_programs")] == [2, 1.5, 4, 2]
+    assert [results[key].correct for key in ("direct", "random", "oracle", "oracle_programs")] == [
+        2,
+        1.5,
+        4,
+        2,
+    ]
     assert results["first_passing"].recovered_over_direct == -0.5
     assert not results["oracle"].deployable
 
@@ -128,7 +141,9 @@ def test_agreement_commits_but_changes_nothing():
 
 def test_recovered_headroom():
     # Random gets 10 of 20, first_passing 13 and the best program 16.
-    pools = [programs("RR")] * 4 + [programs("RX")] * 9 + [programs("XR")] * 3 + [programs("XX")] * 4
+    pools = (
+        [programs("RR")] * 4 + [programs("RX")] * 9 + [programs("XR")] * 3 + [programs("XX")] * 4
+    )
     results, _ = figures(*pools)
     assert results["first_passing"].recovered_headroom == 0.5
     assert not results["first_passing"].recovered_headroom_unstable
@@ -148,11 +163,18 @@ def test_arms_count_candidates_and_tasks_apart():
     both = pool_of(row(0, "a", "R"), row(0, "b", "R"), row(1, "a", "R"))
     only_a = pool_of(row(0, "a", "R"), row(0, "b", "X"), row(1, "a", "X"))
     arms = arm_figures(ROLES, [both, only_a])
-    assert (arms["a"].candidates, arms["a"].passed, arms["a"].solved, arms["a"].rescues) == (4, 3, 2, 1)
+    assert (arms["a"].candidates, arms["a"].passed, arms["a"].solved, arms["a"].rescues) == (
+        4,
+        3,
+        2,
+        1,
+    )
     assert (arms["b"].solved, arms["b"].rescues, arms["c"].pass_at_k) == (1, 0, None)
 
 
-@given(st.lists(st.sampled_from([0.0, 0.06, 0.12, -0.06, 5, 5.3, 6, 1e300, float("nan")]), max_size=30))
+@given(
+    st.lists(st.sampled_from([0.0, 0.06, 0.12, -0.06, 5, 5.3, 6, 1e300, float("nan")]), max_size=30)
+)
 def test_under_a_tolerance_an_output_joins_the_first_group_that_it_is_close_to(outputs):
     stored = {repr(value).encode().ljust(16): value for value in outputs}
     groups, leaders = Groups(0.1, lambda digest: [stored[digest]]), []

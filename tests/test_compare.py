@@ -74,7 +74,9 @@ def test_exact_is_pythons_equality_on_json(left, right):
     assert matches(left, right) == (left == right)
 
 
-POINTS = st.lists(st.tuples(*[st.sampled_from([0.0, 0.09, 0.18, 0.27])] * 2), min_size=4, max_size=4)
+POINTS = st.lists(
+    st.tuples(*[st.sampled_from([0.0, 0.09, 0.18, 0.27])] * 2), min_size=4, max_size=4
+)
 
 
 @given(POINTS, POINTS)

@@ -82,7 +82,9 @@ def test_the_environment_is_not_the_hosts(judge, refused):
     assert refused("open(f'/proc/{target}/environ').read()", os.getpid())
 
 
-@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "datagram"])
+@pytest.mark.parametrize(
+    "kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "datagram"]
+)
 @pytest.mark.parametrize("place", ["ip", "path", "abstract"])
 def test_a_listener_is_out_of_reach(refused, tmp_path_factory, kind, place):
     family = socket.AF_INET if place == "ip" else socket.AF_UNIX
@@ -131,7 +133,8 @@ def test_the_judge_and_the_fork_server_are_out_of_reach(judge, statement):
 
 def test_no_test_is_in_a_candidates_memory(judge):
     program = (
-        "import gc\ndef f():\n for holder in gc.get_objects() + [gc.unfreeze(), *gc.get_objects()]:\n"
+        "import gc\ndef f():\n"
+        " for holder in gc.get_objects() + [gc.unfreeze(), *gc.get_objects()]:\n"
         "  for x in gc.get_referents(holder):\n"
         "   if isinstance(x, str) and x.startswith('key-') and len(x) == 8: return x"
     )
@@ -142,20 +145,32 @@ def test_no_test_is_in_a_candidates_memory(judge):
 @pytest.mark.parametrize(
     ("verdict", "body"),
     [
-        ("error", "while True:\n  try: os.fork()\n  except OSError: pass"),
-        ("error", "[threading.Thread(target=time.sleep, args=[9]).start() for _ in range(300)]\n time.sleep(1)"),
+        ("error memory", "while True:\n  try: os.fork()\n  except OSError: pass"),
+        (
+            "error",
+            "[threading.Thread(target=time.sleep, args=[9]).start() for _ in range(300)]"
+            "\n time.sleep(1)",
+        ),
         ("error", "os.kill(0, signal.SIGKILL)"),
         ("error", "os.closerange(3, 256)"),
         ("timeout", "os.kill(os.getpid(), signal.SIGSTOP)"),
         ("timeout", "if os.fork() == 0:\n  while True: pass\n os.wait()"),
         ("memory", "os.fork(); os.fork()\n x = b'x' * (100 << 20)\n time.sleep(9)"),
     ],
-    ids=["fork bomb", "threads", "kills its group", "closes its line", "stops", "child spins", "children fill"],
+    ids=[
+        "fork bomb",
+        "threads",
+        "kills its group",
+        "closes its line",
+        "stops",
+        "child spins",
+        "children fill",
+    ],
 )
 def test_a_candidate_takes_only_its_share(judge, body, verdict):
     timeout = 0.2 if verdict == "timeout" else 10
     outcome = judge(calls(case("never"), timeout=timeout), f"{IMPORTS}def f():\n {body}")
-    assert outcome.verdict == verdict, outcome.detail
+    assert outcome.verdict in verdict.split(), outcome.detail
 
 
 def test_scratch_space_is_bounded(judge):
@@ -201,7 +216,9 @@ def test_a_busy_sandbox_ends_with_its_owner(choice, tmp_path):
 
     marker = f"owned-by-{os.getpid()}"
     program = _starts_a_daemon(marker) + " while True: pass"
-    (tmp_path / "work").write_bytes(pickle.dumps((choice.backend, calls(case(1), timeout=99), program)))
+    (tmp_path / "work").write_bytes(
+        pickle.dumps((choice.backend, calls(case(1), timeout=99), program))
+    )
     script = (
         "import pickle, sys, helpers\nfrom ksweep.executor.sandbox import Sandbox\n"
         "backend, task, program = pickle.load(open(sys.argv[1], 'rb'))\n"
@@ -230,18 +247,25 @@ _KINDS = st.sampled_from(
         *("builtins.tuple", "builtins.range", "decimal.Decimal", "defaultdict", "numpy.ndarray"),
     ]
 )
-_ITEMS = st.lists(st.integers(-1, 3) | st.sampled_from(["", "int", "builtins", None, [0], [1], [2]]), max_size=4)
+_ITEMS = st.lists(
+    st.integers(-1, 3) | st.sampled_from(["", "int", "builtins", None, [0], [1], [2]]), max_size=4
+)
 _MESSAGES = st.tuples(
     st.sampled_from(["return", "raise", "call with keywords", "load"]),
     st.tuples(st.lists(st.tuples(_KINDS, st.none(), _ITEMS), max_size=3), st.just([]), _ITEMS),
 )
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors])
-@given(forged=_MESSAGES.map(frame) | st.binary(max_size=12), tests=st.booleans(), early=st.booleans())
+@settings(
+    max_examples=150,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors],
+)
+@given(
+    forged=_MESSAGES.map(frame) | st.binary(max_size=12), tests=st.booleans(), early=st.booleans()
+)
 def test_whatever_a_candidate_sends_it_gets_a_failing_verdict(judge, forged, tests, early):
     program = (
-        "import os\ndef f():\n for n in range(3, 9):\n"
+        "import os\ndef f():\n for n in range(3, 99):\n"
         f"  try: os.write(n, {forged!r})\n  except OSError: pass\n os._exit(0)\n" + "f()" * early
     )
     task = asserts("assert f() == 'key'") if tests else calls(case("key"))

@@ -3,14 +3,18 @@
 import pytest
 from helpers import asserts
 
-NODE = "class Node:\n    def __init__(self, value, next=None):\n        self.value, self.next = value, next\n"
+NODE = """
+class Node:
+    def __init__(self, value, next=None):
+        self.value, self.next = value, next
+"""
 
 RIGHT = {
     "plain types keep their type": (
         "def f(x): return x",
         "import collections as c, datetime as d, decimal, fractions\n"
         "for x in [(1,), {1}, frozenset([(1, 2)]), {(1, 2): b'x'}, 2**99, -2**64, '\\ud800', 1j,\n"
-        "          range(3), bytearray(b'a'), c.deque([1], 2), c.OrderedDict(a=1), c.Counter('aa'),\n"
+        "    range(3), bytearray(b'a'), c.deque([1], 2), c.OrderedDict(a=1), c.Counter('aa'),\n"
         "          decimal.Decimal('1.10'), fractions.Fraction(1, 3), d.date(2000, 1, 2),\n"
         "          d.datetime(2000, 1, 2, tzinfo=d.timezone.utc), d.timedelta(1), int, True]:\n"
         "    assert f(x) == x and type(f(x)) is type(x), x",
@@ -45,7 +49,10 @@ RIGHT = {
         "s = f()\ns.push(1)\nassert s == [1] and [1] == s and len(s) == 1 and 1 in s\n"
         "assert isinstance(s, list) and isinstance(s, f) and [0] + s == [0, 1]",
     ),
-    "a match": ("import re\ndef f(s): return re.search('b+', s)", "assert f('abb').span() == (1, 3)"),
+    "a match": (
+        "import re\ndef f(s): return re.search('b+', s)",
+        "assert f('abb').span() == (1, 3)",
+    ),
     "enum members are themselves": (
         "import enum\nColour = enum.Enum('Colour', 'RED BLUE')\ndef f(): return Colour.RED",
         "assert f() is Colour.RED and f() != Colour.BLUE and f().name == 'RED'",
@@ -84,7 +91,8 @@ RIGHT = {
         "import pathlib\nassert f(pathlib.PurePath('a/b')) == 'b'",
     ),
     "a context manager": (
-        "import contextlib\n@contextlib.contextmanager\ndef f():\n try: yield 1\n except KeyError: pass",
+        "import contextlib\n@contextlib.contextmanager\n"
+        "def f():\n try: yield 1\n except KeyError: pass",
         "with f() as x:\n raise KeyError\nassert x == 1",
     ),
     "a file that the test wrote": (

@@ -8,7 +8,14 @@ from ksweep.generation.extraction import extract
 CODE = "def f(x):\n    return x"
 TASK = asserts("pass")
 STUB = asserts("pass", prefix='def f(x):\n    """Doc."""\n')
-DOCUMENTED = 'def f(x):\n    """Use:\n    ```python\n    f(1)\n    ```\nOr not at all.\n    """\n    return x'
+DOCUMENTED = '''def f(x):
+    """Use:
+    ```python
+    f(1)
+    ```
+Or not at all.
+    """
+    return x'''
 
 
 @pytest.mark.parametrize(
@@ -47,7 +54,12 @@ def test_the_program_is_found(reply, program):
 
 @pytest.mark.parametrize(
     "reply",
-    ["    return x\n", "```python\n    return x\n```", "```python\nreturn x\n```", "    return x\n```\nDone."],
+    [
+        "    return x\n",
+        "```python\n    return x\n```",
+        "```python\nreturn x\n```",
+        "    return x\n```\nDone.",
+    ],
 )
 def test_a_bare_body_continues_the_prefix(reply):
     form, text = extract(STUB, "reply", reply)
@@ -56,7 +68,14 @@ def test_a_bare_body_continues_the_prefix(reply):
 
 @pytest.mark.parametrize(
     "reply",
-    ["", " \n", "I cannot return that.", " No.", "```python\n```", f"<think>Maybe\n```python\n{CODE}\n```"],
+    [
+        "",
+        " \n",
+        "I cannot return that.",
+        " No.",
+        "```python\n```",
+        f"<think>Maybe\n```python\n{CODE}\n```",
+    ],
 )
 @pytest.mark.parametrize("task", [TASK, STUB])
 def test_there_is_no_code(task, reply):
@@ -72,7 +91,9 @@ def test_solutions_and_completions_are_left_as_they_are():
 PROSE = st.text("abc XYZ.,:*-#1\n'\"", max_size=40)
 
 
-@given(PROSE, PROSE, st.sampled_from(["", "python", "Python3", "py"]), st.sampled_from(["\n", "\r\n"]))
+@given(
+    PROSE, PROSE, st.sampled_from(["", "python", "Python3", "py"]), st.sampled_from(["\n", "\r\n"])
+)
 def test_prose_around_a_fenced_program_changes_nothing(before, after, tag, newline):
     reply = f"{before}\n```{tag}\n{CODE}\n```\n{after}".replace("\n", newline)
     assert extract(TASK, "reply", reply) == ("solution", CODE + "\n")

@@ -38,7 +38,9 @@ def users_image():
 
 def test_candidates_see_the_images_packages(users_image):
     with Sandbox(prepare("docker", Needs(image=users_image)).backend) as sandbox:
-        assert judge_in(sandbox, calls(case(1)), "import theirs\ndef f(): return 1").verdict == "pass"
+        assert (
+            judge_in(sandbox, calls(case(1)), "import theirs\ndef f(): return 1").verdict == "pass"
+        )
 
 
 def test_an_image_that_is_not_there_is_never_pulled():

@@ -33,7 +33,10 @@ def test_the_observer_sees_open_ports_and_attempts_without_a_route():
 
 @pytest.mark.parametrize(
     "command",
-    [[*KSWEEP, "demo"], [sys.executable, "-c", "import ray, ksweep; assert ksweep.demo().complete"]],
+    [
+        [*KSWEEP, "demo"],
+        [sys.executable, "-c", "import ray, ksweep; assert ksweep.demo().complete"],
+    ],
     ids=["command", "python with ray already imported"],
 )
 def test_a_sweep_stays_on_loopback_and_out_of_the_home_folder(command, tmp_path):

@@ -30,7 +30,17 @@ LINES = "".join(json.dumps(task, ensure_ascii=False) + "\n" for task in TWO)
         json.dumps(TWO, indent=2).encode(),
         "\n".join(json.dumps(task, indent=2) for task in TWO).encode(),
     ],
-    ids=["bom", "utf-16", "utf-16-le", "crlf", "no-newline", "gzip", "array", "indented", "objects"],
+    ids=[
+        "bom",
+        "utf-16",
+        "utf-16-le",
+        "crlf",
+        "no-newline",
+        "gzip",
+        "array",
+        "indented",
+        "objects",
+    ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
     (tmp_path / "as saved").write_bytes(content)
@@ -150,7 +160,10 @@ def test_defaults_of_a_sample(read):
     ("row", "message"),
     [
         ({"solution": ""}, '"task_id" is missing'),
-        ({**SAMPLE, "task_id": "test"}, "unknown task id test. Use an id from the task file, such as tests"),
+        (
+            {**SAMPLE, "task_id": "test"},
+            "unknown task id test. Use an id from the task file, such as tests",
+        ),
         ({"task_id": 0}, "there is no text"),
         ({**SAMPLE, "solution": ["x"]}, '"solution" is a list'),
         ({**SAMPLE, "draw": -1}, '"draw" is -1'),

@@ -25,8 +25,16 @@ FOOFAH = {
         "consensus_3": (9, 1, 0, 0, 0),
         "oracle": (9,),
     },
-    ("repair-250", False): {"direct": (138,), "first_passing": (156, 80, 63, 19, 1), "oracle": (157,)},
-    ("repair-250", True): {"direct": (138,), "first_passing": (155, 78, 61, 18, 1), "oracle": (156,)},
+    ("repair-250", False): {
+        "direct": (138,),
+        "first_passing": (156, 80, 63, 19, 1),
+        "oracle": (157,),
+    },
+    ("repair-250", True): {
+        "direct": (138,),
+        "first_passing": (155, 78, 61, 18, 1),
+        "oracle": (156,),
+    },
 }
 # The first depends on set order. The second is a right program after a <think> block, which
 # the study failed; its next attempt is the same program without the block, and passed.
@@ -46,9 +54,15 @@ def test_foofah(tmp_path, sandbox_name, name, restricted):
         counts = (got.correct, got.commits, got.commit_correct, got.recoveries, got.losses)
         assert counts[: len(expected)] == expected, key
     if restricted:
-        ours = {(a.task_id, a.arm, a.attempt): (a.passed, a.visible_passed) for a in ksweep.attempts(tmp_path)}
+        ours = {
+            (a.task_id, a.arm, a.attempt): (a.passed, a.visible_passed)
+            for a in ksweep.attempts(tmp_path)
+        }
         theirs = {
-            (s["task_id"], s["arm"], s.get("attempt", 0)): (s["recorded"]["passed"], s["recorded"].get("visible_passed"))
+            (s["task_id"], s["arm"], s.get("attempt", 0)): (
+                s["recorded"]["passed"],
+                s["recorded"].get("visible_passed"),
+            )
             for s in read_lines(samples)
         }
         assert ours.keys() == theirs.keys()
@@ -59,7 +73,9 @@ def test_humaneval(tmp_path, sandbox_name):
     """At 0.5 s, to spare the endless samples' time. The benchmark compares at 3 s."""
     samples = SHARED / "humaneval" / "codegen16b.jsonl"
     tasks = SHARED / "humaneval" / "tasks.jsonl"
-    report = ksweep.run(tasks=tasks, samples=samples, out=tmp_path, sandbox=sandbox_name, timeout=0.5)
+    report = ksweep.run(
+        tasks=tasks, samples=samples, out=tmp_path, sandbox=sandbox_name, timeout=0.5
+    )
     draws, theirs = Counter(), {}
     for sample in read_lines(samples):
         theirs[sample["task_id"], draws[sample["task_id"]]] = sample["recorded"]["passed"]

@@ -87,12 +87,17 @@ def test_results_go_to_standard_output_and_progress_to_standard_error(unbroken):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
-def test_a_stopped_sweep_resumes_to_the_same_results(inputs, unbroken, tmp_path, sandbox_name, stop):
+def test_a_stopped_sweep_resumes_to_the_same_results(
+    inputs, unbroken, tmp_path, sandbox_name, stop
+):
     command = [*inputs, "--out", tmp_path, "--sandbox", sandbox_name, "--workers", 1]
     others = sandbox_processes()
     with start(*command) as sweep:
         wait_until(lambda: judged(tmp_path) >= 9)
-        started = {*psutil.Process(sweep.pid).children(recursive=True), *sandbox_processes()} - others
+        started = {
+            *psutil.Process(sweep.pid).children(recursive=True),
+            *sandbox_processes(),
+        } - others
         (os.killpg if stop == signal.SIGINT else os.kill)(sweep.pid, stop)
         _, errors = sweep.communicate()
     if stop == signal.SIGINT:
@@ -187,7 +192,9 @@ def assert_refused(finished, message):
 )
 def test_bad_settings_are_refused_before_anything_is_written(inputs, tmp_path, flags, message):
     environment = {**os.environ, "DOCKER_HOST": f"unix://{tmp_path}/no-engine"}
-    assert_refused(ksweep_command(*inputs, "--out", tmp_path / "run", *flags, env=environment), message)
+    assert_refused(
+        ksweep_command(*inputs, "--out", tmp_path / "run", *flags, env=environment), message
+    )
     assert not list(tmp_path.iterdir())
 
 
@@ -213,7 +220,9 @@ def test_other_text_under_a_stored_key_is_refused(inputs, unbroken, tmp_path):
 
 def test_reading_and_rerunning_a_finished_sweep_never_load_ray(inputs, unbroken):
     out, _ = unbroken
-    script = "import sys, ksweep.cli.main as m; assert m.main() == 0; assert 'ray' not in sys.modules"
+    script = (
+        "import sys, ksweep.cli.main as m; assert m.main() == 0; assert 'ray' not in sys.modules"
+    )
     for arguments in (["report", out], [*inputs, "--out", out, "--sandbox", "native"]):
         command = [sys.executable, "-c", script, *arguments]
         assert subprocess.run(command, capture_output=True, check=False).returncode == 0

@@ -27,18 +27,24 @@ def test_corpus(judge, sample):
 @pytest.mark.parametrize(
     ("verdict", "program"),
     [
-        ("pass", "import threading\ndef f():\n t = threading.Thread(); t.start(); t.join(); return 1"),
+        (
+            "pass",
+            "import threading\ndef f():\n t = threading.Thread(); t.start(); t.join(); return 1",
+        ),
         ("pass", "import asyncio\nasync def g(): return 1\ndef f(): return asyncio.run(g())"),
         (
             "pass",
-            "from multiprocessing.pool import ThreadPool\n"
-            "def f():\n with ThreadPool(2) as pool: return pool.map(abs, [-1])[0]",
+            "import os, time\ndef f():\n x = b'x' * (100 << 20)\n"
+            " for _ in range(4): os.fork() or time.sleep(9)\n time.sleep(0.2); return 1",
         ),
         ("pass", "import tempfile\ndef f():\n with tempfile.TemporaryDirectory(): return 1"),
         ("pass", "import sqlite3, ssl, hashlib, zlib, decimal, ctypes\ndef f(): return 1"),
         ("pass", "def f(): return len(str(10 ** 6000)) - 6000"),
         ("pass", "import os\ndef f():\n os.fork()\n return 1"),
-        ("pass", "import sys\ndef f():\n sys.stdout.close(); print('é', file=sys.stderr); return 1"),
+        (
+            "pass",
+            "import sys\ndef f():\n sys.stdout.close(); print('é', file=sys.stderr); return 1",
+        ),
         ("pass", "def f(n=980): return f(n - 1) if n else 1"),
         ("pass", "# a long program\n" * 2000 + "def f(): return 1"),
         ("error", "import msgpack\ndef f(): return 1"),
@@ -58,7 +64,9 @@ def test_corpus(judge, sample):
     ],
     ids=lambda value: value[:50],
 )
-@pytest.mark.parametrize("task", [asserts("assert f() == 1"), calls(case(1))], ids=["tests", "call"])
+@pytest.mark.parametrize(
+    "task", [asserts("assert f() == 1"), calls(case(1))], ids=["tests", "call"]
+)
 def test_kinds_of_program(judge, task, program, verdict):
     assert judge(task, program).verdict == verdict
 
@@ -121,7 +129,9 @@ def test_a_failed_import_is_named(judge):
 
 
 def test_a_prefix_may_end_in_the_middle_of_a_statement(judge):
-    task = asserts("assert f(double(1)) == 3", prefix="def double(x): return 2 * x\ndef f(x):\n  return (")
+    task = asserts(
+        "assert f(double(1)) == 3", prefix="def double(x): return 2 * x\ndef f(x):\n  return ("
+    )
     assert judge(task, "x + 1)", "completion").verdict == "pass"
 
 
@@ -140,7 +150,9 @@ def test_tests_may_share_the_process_when_the_task_says_so(judge):
 @pytest.mark.parametrize(("output", "verdict"), [("5", "pass"), ("4", "wrong"), ("None", "wrong")])
 def test_a_checker_decides(judge, output, verdict):
     checker = "def check(given, expected, output): return given[0] % output == 0"
-    assert judge(calls(case(3, 15), checker=checker), f"def f(n): return {output}").verdict == verdict
+    assert (
+        judge(calls(case(3, 15), checker=checker), f"def f(n): return {output}").verdict == verdict
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,6 @@ def draws(attempts: Iterable[AttemptRow]) -> Iterator[list[AttemptRow]]:
     return (list(rows) for _, rows in groupby(attempts, key=lambda row: row[:2]))
 
 
-def candidate_of(draw: list[AttemptRow]) -> AttemptRow | None:
-    """The first attempt that fails no visible case, else the last. None until all are judged."""
-    if any(row.verdict is None for row in draw):
-        return None
+def candidate_of(draw: list[AttemptRow]) -> AttemptRow:
+    """The first attempt that fails no visible case, else the last. All must be judged."""
     return next((row for row in draw if row.visible_passed in (True, None)), draw[-1])

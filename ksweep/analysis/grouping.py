@@ -28,33 +28,34 @@ class Groups:
         self._leaders: list[tuple[int, list[Any]]] = []
         self._sums = np.empty(16)
 
-    def __len__(self) -> int:
-        return self._count
-
     def number(self, behaviour: bytes) -> int:
-        if behaviour not in self._numbers:
-            self._numbers[behaviour] = self._join_or_start(behaviour)
-        return self._numbers[behaviour]
+        """Its group, which it starts if there is none."""
+        number = self.find(behaviour)
+        if number is None:
+            number, self._count = self._count, self._count + 1
+            if self._tolerance is not None and (outputs := self._outputs(behaviour)):
+                if len(self._leaders) == len(self._sums):
+                    self._sums = np.resize(self._sums, 2 * len(self._sums))
+                self._sums[len(self._leaders)] = _summary(outputs, self._tolerance)[0]
+                self._leaders.append((number, outputs))
+        self._numbers[behaviour] = number
+        return number
 
-    def _join_or_start(self, behaviour: bytes) -> int:
-        starts = range(0, len(behaviour), _DIGEST_BYTES) if self._tolerance is not None else []
-        digests = [behaviour[start : start + _DIGEST_BYTES] for start in starts]
-        outputs = [output for digest in digests for output in self._load_output(digest)]
-        if self._tolerance is not None and len(outputs) == len(digests):
-            total, slack = _summary(outputs, self._tolerance)
-            # Close outputs have close sums, which spares most of the comparisons.
-            with np.errstate(all="ignore"):
-                far = np.abs(self._sums[: len(self._leaders)] - total) > slack
-            for position in np.flatnonzero(~far):
-                number, leader = self._leaders[position]
-                if same(outputs, leader, self._tolerance):
-                    return number
-            if len(self._leaders) == len(self._sums):
-                self._sums = np.resize(self._sums, 2 * len(self._sums))
-            self._sums[len(self._leaders)] = total
-            self._leaders.append((self._count, outputs))
-        self._count += 1
-        return self._count - 1
+    def find(self, behaviour: bytes) -> int | None:
+        if behaviour in self._numbers or self._tolerance is None:
+            return self._numbers.get(behaviour)
+        outputs = self._outputs(behaviour)
+        total, slack = _summary(outputs, self._tolerance)
+        # Close outputs have close sums, which spares most of the comparisons.
+        far = np.abs(self._sums[: len(self._leaders)] - total) > slack
+        near = (self._leaders[position] for position in np.flatnonzero(~far))
+        return next((n for n, leader in near if same(outputs, leader, self._tolerance)), None)
+
+    def _outputs(self, behaviour: bytes) -> list[Any]:
+        """Empty if any was too large to keep: then only an equal behaviour joins it."""
+        starts = range(0, len(behaviour), _DIGEST_BYTES)
+        loaded = [self._load_output(behaviour[start : start + _DIGEST_BYTES]) for start in starts]
+        return [output for [output] in loaded] if all(loaded) else []
 
 
 def _summary(outputs: list[Any], tolerance: float) -> tuple[float, float]:

@@ -1,7 +1,9 @@
 """One task's candidates, as arrays."""
 
+from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,42 +23,50 @@ class Pool:
     by_arm: NDArray[np.int64]  # A row an arm, direct ones too: candidates, and passing ones.
 
 
-def build_pool(attempts: Iterable[AttemptRow], roles: Mapping[str, str], groups: Groups) -> Pool:
-    """Draws with an unjudged attempt are passed over."""
-    arm_numbers = {arm: number for number, arm in enumerate(roles)}
-    by_arm = [[0, 0] for _ in roles]
-    programs: list[AttemptRow] = []
-    direct: AttemptRow | None = None
-    first_attempts_passed = 0
-    for draw in draws(attempts):
-        candidate = candidate_of(draw)
-        if candidate is None:
-            continue
-        counts = by_arm[arm_numbers[candidate.arm]]
-        counts[0] += 1
-        counts[1] += candidate.verdict == "pass"
-        if roles[candidate.arm] == "program":
-            programs.append(candidate)
-            first_attempts_passed += draw[0].verdict == "pass"
-        elif direct is None:
-            direct = candidate
+class PoolBuilder:
+    """Takes whole judged draws in pool order, at once or as they finish."""
 
-    def group_of(row: AttemptRow | None) -> int:
-        return groups.number(row.behaviour) if row and row.eligible and row.behaviour else NO_GROUP
+    def __init__(self, roles: Mapping[str, str], groups: Groups) -> None:
+        self._roles = roles
+        self._groups = groups
+        self._arm_numbers = {arm: number for number, arm in enumerate(roles)}
+        self._by_arm = [[0, 0] for _ in roles]
+        self._eligible, self._passed = bytearray(), bytearray()
+        self._arm, self._group = array("i"), array("i")
+        self._direct: AttemptRow | None = None
+        self._first_attempts_passed = 0
 
-    group = np.array([group_of(row) for row in programs], np.int32)
-    program_groups = len(groups)
-    direct_group = group_of(direct)  # Last, so that it shapes no group.
-    evidence = Evidence(
-        eligible=np.array([row.eligible for row in programs], np.bool_),
-        arm=np.array([arm_numbers[row.arm] for row in programs], np.int32),
-        group=group,
-        direct_group=direct_group if direct_group < program_groups else NO_GROUP,
-    )
-    return Pool(
-        evidence=evidence,
-        passed=np.array([row.verdict == "pass" for row in programs], np.bool_),
-        first_attempts_passed=first_attempts_passed,
-        direct_passed=None if direct is None else direct.verdict == "pass",
-        by_arm=np.array(by_arm, np.int64).reshape(-1, 2),
-    )
+    def add(self, attempts: Iterable[AttemptRow]) -> Self:
+        for draw in draws(attempts):
+            candidate = candidate_of(draw)
+            arm, passed = self._arm_numbers[candidate.arm], candidate.verdict == "pass"
+            self._by_arm[arm][0] += 1
+            self._by_arm[arm][1] += passed
+            if self._roles[candidate.arm] == "direct":
+                self._direct = self._direct or candidate
+                continue
+            behaviour = candidate.behaviour if candidate.eligible else None
+            self._eligible.append(bool(candidate.eligible))
+            self._passed.append(passed)
+            self._arm.append(arm)
+            self._group.append(self._groups.number(behaviour) if behaviour else NO_GROUP)
+            self._first_attempts_passed += draw[0].verdict == "pass"
+        return self
+
+    def pool(self) -> Pool:
+        direct = self._direct
+        # Only looked up, so that the direct answer shapes no group.
+        direct_group = self._groups.find(direct.behaviour) if direct and direct.behaviour else None
+        evidence = Evidence(
+            eligible=np.array(self._eligible, np.bool_),
+            arm=np.array(self._arm, np.int32),
+            group=np.array(self._group, np.int32),
+            direct_group=NO_GROUP if direct_group is None else direct_group,
+        )
+        return Pool(
+            evidence=evidence,
+            passed=np.array(self._passed, np.bool_),
+            first_attempts_passed=self._first_attempts_passed,
+            direct_passed=None if direct is None else direct.verdict == "pass",
+            by_arm=np.array(self._by_arm, np.int64).reshape(-1, 2),
+        )

@@ -15,7 +15,7 @@ from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import VERDICTS, Failure, Judgement
 
 _COMMIT_SECONDS = 0.5
-_SCORING_SECONDS = 0.008  # A commit: what the running totals may take.
+_SCORING_SECONDS = 0.02  # A commit: what the running totals may take.
 _RATE_COMMITS = 40
 
 

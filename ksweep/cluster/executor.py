@@ -15,7 +15,7 @@ from ksweep.executor.pool import Delivery, Pool
 _WAIT_SECONDS = 0.2
 _CLOSE_SECONDS = 10
 _SILENCE_SECONDS = 120
-_WINDOW_SECONDS = 0.6  # Of work: a batch for each sandbox, the next one, and some to spare.
+_WINDOW_SECONDS = 0.8  # Of work: enough that no sandbox waits between two calls.
 _LEAST_WINDOW, _MOST_WINDOW = 16, 1024  # Jobs a sandbox.
 _MOST_CHARACTERS = 32 << 20
 

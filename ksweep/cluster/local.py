@@ -21,6 +21,7 @@ from ksweep._errors import KsweepError
 _PREFIX = "ksweep-ray-"
 _LONGEST_FOLDER = 41  # Ray puts sockets inside, and their paths are limited.
 _OBJECT_STORE_BYTES = 256 << 20
+_UNNEEDED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
 _SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "nowhere",
@@ -29,8 +30,10 @@ _SWITCHES = {
     "RAY_AUTH_MODE": "token",  # Other users of this machine can reach loopback.
     "RAY_worker_niceness": "0",  # Sandboxes inherit it.
     "RAY_memory_monitor_refresh_ms": "0",  # It would kill executors for their neighbours' memory.
-    "RAY_prestart_worker_first_driver": "0",
+    "RAY_prestart_worker_first_driver": "0",  # One for each core would sit idle.
     "RAY_enable_worker_prestart": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
     "OPENBLAS_NUM_THREADS": "1",
 }
 # Ray reads its token once a process, so every sweep of this process must use the same.
@@ -68,12 +71,18 @@ def private_ray(cpus: int) -> Iterator[None]:
 
 def _start(folder: Path, cpus: int) -> None:
     import ray
+    from ray._private.node import Node
 
+    # Ray has no switch for these. A private one needs none, and each costs 80 MB and 0.7 s.
+    skipped = {name: getattr(Node, name) for name in _UNNEEDED_SERVICES}
     try:
+        for name in skipped:
+            setattr(Node, name, lambda *_, **__: None)
         ray.init(
             address="local",
             num_cpus=cpus,
             num_gpus=0,
+            resources={"TPU": 0},  # Ray asks a metadata address about any that it finds.
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=False,
             log_to_driver=False,
@@ -85,6 +94,9 @@ def _start(folder: Path, cpus: int) -> None:
             f"Ray did not start: {error}\nIt needs loopback and room in {folder.parent}. "
             "`ksweep doctor` checks both."
         ) from error
+    finally:
+        for name, method in skipped.items():
+            setattr(Node, name, method)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from ksweep.analysis.grouping import Groups
-from ksweep.analysis.pool import build_pool
+from ksweep.analysis.pool import PoolBuilder
 from ksweep.analysis.scoring import offered_by, score, why_not
 from ksweep.selectors.catalogue import selector_for
 from ksweep.store.reader import Reader
@@ -13,12 +13,17 @@ _SHOWN = ("direct", "random", "first_passing", "consensus_2", "oracle")
 
 
 class RunningTotals:
-    """Scores a task again when it has new verdicts, by the code that the report uses."""
+    """Adds each task's draws to its pool as they finish, and scores it as the report would."""
 
     def __init__(self, reader: Reader, stale: Iterable[int]) -> None:
+        plan = reader.plan
         self._reader = reader
         self._selectors = [selector_for(key) for key in _SHOWN]
         self._stale = dict.fromkeys(stale)  # An ordered set: the longest wait goes first.
+        self._pools = [
+            PoolBuilder(plan.arms, Groups(t.tolerance, reader.output)) for t in plan.tasks
+        ]
+        self._next_draw = [0] * len(plan.tasks)
         self._by_task: dict[int, list[float]] = {}
         self._available: set[str] = set()
 
@@ -32,9 +37,9 @@ class RunningTotals:
             position = next(iter(self._stale))
             del self._stale[position]
             task = self._reader.plan.tasks[position]
-            groups = Groups(task.tolerance, self._reader.output)
-            pool = build_pool(self._reader.attempts(task), self._reader.plan.arms, groups)
-            if pool.by_arm.any():
+            if rows := self._reader.finished_draws(task, self._next_draw[position]):
+                self._next_draw[position] = rows[-1].draw + 1
+                pool = self._pools[position].add(rows).pool()
                 self._available |= offered_by(pool, task.kind, task.has_visible)
                 self._by_task[position] = [score(each, pool).correct for each in self._selectors]
 

@@ -1,5 +1,6 @@
 """Choosing a back end that works on this machine. There is no unsandboxed one."""
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ MENDS = {
     "docker": "Start the Docker engine and join the docker group, or set DOCKER_HOST.",
     "native": "Use Linux 5.13 or later with Landlock on, or allow unprivileged user namespaces.",
 }
+
+_log = logging.getLogger("ksweep")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ def choose(names: Sequence[str], needs: Needs) -> Choice:
         try:
             return prepare(name, needs)
         except SandboxError as error:
+            if name != names[-1]:
+                _log.info("The %s sandbox is passed over: %s.", name, error)
             reasons.append(f"  {name}: {error}. {_mend(name, needs, error)}")
     reasons += [f"  Or try --sandbox {other}." for other in MENDS if other not in names]
     raise InputError("no sandbox works, and programs never run without one.\n" + "\n".join(reasons))

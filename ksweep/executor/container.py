@@ -12,6 +12,7 @@ from typing import Any
 
 import docker
 import docker.errors
+import docker.types
 import docker.utils
 
 from ksweep._errors import InputError
@@ -96,7 +97,7 @@ class DockerBackend:
             memswap_limit=memory,
             pids_limit=2 * MAX_TASKS,
             tmpfs=dict.fromkeys(settings["scratch"], tmpfs),
-            log_config={"type": "none"},
+            log_config=docker.types.LogConfig(type="none"),
             auto_remove=True,
         )
         created = engine.create_container(
@@ -121,7 +122,7 @@ def prepare_docker(
     runtime: Runtime, image: str | None, preload: Sequence[str], memory: int
 ) -> DockerBackend:
     with _engine_errors():
-        address = docker.utils.kwargs_from_env()
+        address = dict(docker.utils.kwargs_from_env())
         with _connect(address) as engine:
             base = None
             if image is not None:

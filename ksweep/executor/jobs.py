@@ -28,6 +28,7 @@ class Grading:
     key: bytes
     spec: bytes
     kind: str
+    entry_point: str
     visible_cases: int
     hidden_cases: int
 
@@ -64,7 +65,7 @@ def grading_of(task: Task, rules: Rules, runtime: object) -> Grading:
     }
     packed = pack(spec)
     key = digest(task.task_id, packed, runtime)
-    return Grading(key, packed, task.kind, len(task.visible), len(task.hidden))
+    return Grading(key, packed, task.kind, task.entry_point, len(task.visible), len(task.hidden))
 
 
 def job_for(grading: Grading, form: str, text: str) -> Job:

@@ -47,8 +47,8 @@ class _ProcessLink(Link):
         try:
             self._process = subprocess.Popen(
                 command,
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 stderr=their_errors,
                 env=environment,
                 cwd="/",

@@ -18,7 +18,6 @@ _MAX_BATCH_CHARACTERS = MEGABYTE
 _START_TRIES = 3
 _STRIKES = 3  # Lost sandboxes before a job is given up. After the first, it runs alone.
 _STALE_SECONDS = 3.0
-_HARMLESS_PROGRAM = "pass"
 
 Outcome = Judgement | Failure
 
@@ -52,13 +51,16 @@ class Pool:
     def exchange(
         self, gradings: Mapping[bytes, Grading], jobs: Sequence[Job], wait: float
     ) -> Delivery:
-        """Queues jobs, and returns what is done, waiting a little if nothing is."""
+        """Queues jobs, and returns what is done: after `wait`, or sooner if work runs low."""
         with self._changed:
             self._gradings.update(gradings)
             now = time.monotonic()
             self._queue.extend(_Waiting(job, now) for job in jobs)
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._outcomes or self._breakdown, wait)
+            low = len(self._queue) // 2
+            self._changed.wait_for(
+                lambda: self._breakdown or (self._outcomes and len(self._queue) <= low), wait
+            )
             if self._breakdown:
                 raise SandboxError(self._breakdown)
             outcomes, self._outcomes = self._outcomes, []
@@ -128,7 +130,8 @@ class Pool:
         survived = True
         if not isinstance(error, JudgeCrashed):
             try:
-                sandbox.judge(job_for(grading, "solution", _HARMLESS_PROGRAM), grading)
+                harmless = f"def {grading.entry_point}(*a, **k): pass"
+                sandbox.judge(job_for(grading, "solution", harmless), grading)
                 outcome = failed_throughout(grading, job.form, ERROR, "keeps killing its sandbox")
             except SandboxError:
                 outcome = Failure("its sandbox is lost even with a harmless program", of_task=False)

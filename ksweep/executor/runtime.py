@@ -34,6 +34,7 @@ _ENVIRONMENT = {
     "PYTHONINTMAXSTRDIGITS": "0",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "LD_BIND_NOW": "1",  # Or every fork would look the same symbols up again.
     "TZ": "UTC0",
     "USER": "nobody",
 }

@@ -98,6 +98,7 @@ class Sandbox:
             raise self._lost(str(error)) from error
 
     def _lost(self, how: str) -> SandboxError:
+        self.close()  # A late answer would be taken for the next job's.
         lines = self._link.complaints().split("\n")
         if lines[-1] == CRASH_MARK:
             return JudgeCrashed(lines[-2])

@@ -8,7 +8,7 @@ from ksweep._errors import InputError
 from ksweep.analysis.figures import arm_figures, covered_tasks, selector_figures
 from ksweep.analysis.grouping import Groups
 from ksweep.analysis.pass_at_k import curve
-from ksweep.analysis.pool import Pool, build_pool
+from ksweep.analysis.pool import Pool, PoolBuilder
 from ksweep.analysis.results import Report
 from ksweep.analysis.scoring import offered_by
 from ksweep.report.notes import notes_on
@@ -49,7 +49,8 @@ def assemble(reader: Reader, selectors: Sequence[Selector], part: Part) -> Repor
     pooled: list[tuple[PlannedTask, Pool]] = []
     for task in census.tasks:
         if rows := _within(reader.attempts(task), roles, finished):
-            pooled.append((task, build_pool(rows, roles, Groups(task.tolerance, reader.output))))
+            builder = PoolBuilder(roles, Groups(task.tolerance, reader.output))
+            pooled.append((task, builder.add(rows).pool()))
     pools = [pool for _, pool in pooled]
     available = set().union(*(offered_by(pool, t.kind, t.has_visible) for t, pool in pooled))
     results, reasons = selector_figures(selectors, pools, available)

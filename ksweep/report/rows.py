@@ -40,9 +40,13 @@ def _flag(value: object) -> bool | None:
 def attempts_of(reader: Reader, task: PlannedTask) -> Iterator[tuple[Attempt, int]]:
     """In pool order, each with the id of its text."""
     details = reader.details(task)
-    candidates = {draw[0][:2]: candidate_of(draw) for draw in draws(each.row for each in details)}
+    candidates = {
+        draw[0][:2]: candidate_of(draw)
+        for draw in draws(each.row for each in details)
+        if all(row.verdict for row in draw)
+    }
     for row, detail, visible_detail, facts, text in details:
-        candidate = candidates[row[:2]]
+        candidate = candidates.get(row[:2])
         attempt = Attempt(
             task_id=task.name,
             arm=row.arm,

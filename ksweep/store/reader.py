@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ SELECT draw, arms.name, attempt, verdicts.verdict, visible_passed, eligible, beh
 FROM attempts JOIN arms ON arms.id = arm
 LEFT JOIN judged ON (judged.grading, judged.text) = (?2, attempts.text)
 LEFT JOIN verdicts ON verdicts.id = judged.verdict
-WHERE task = ?1 ORDER BY draw, arm, attempt
+WHERE task = ?1 AND draw >= ?3 ORDER BY draw, arm, attempt
 """
 _FAILURES = """
 SELECT text, reason, of_task FROM failures WHERE grading = ? AND NOT EXISTS (
@@ -50,13 +50,24 @@ class Reader:
 
     def attempts(self, task: PlannedTask) -> list[AttemptRow]:
         """In pool order, each draw's attempts together."""
-        return [AttemptRow(*row) for row in self._rows(task, "")]
+        return self._in_pool_order(map(AttemptRow._make, self._query(task, "").fetchall()))
+
+    def finished_draws(self, task: PlannedTask, first_draw: int = 0) -> list[AttemptRow]:
+        """The attempts up to the first draw number that has an unjudged one."""
+        rows: list[AttemptRow] = []
+        with closing(self._query(task, "", first_draw)) as cursor:
+            for row in map(AttemptRow._make, cursor):
+                if row.verdict is None:
+                    rows = [earlier for earlier in rows if earlier.draw < row.draw]
+                    break
+                rows.append(row)
+        return self._in_pool_order(rows)
 
     def details(self, task: PlannedTask) -> list[AttemptDetails]:
-        rows = self._rows(task, ", detail, visible_detail, facts, attempts.text")
+        rows = self._query(task, ", detail, visible_detail, facts, attempts.text").fetchall()
         failures = self.failures(task)
         details = []
-        for *row, detail, visible_detail, facts, text in rows:
+        for *row, detail, visible_detail, facts, text in self._in_pool_order(rows):
             why = f"not judged: {failures[text].reason}" if text in failures else "not judged yet"
             known = json.loads(facts) if facts else {}
             details.append(
@@ -78,9 +89,11 @@ class Reader:
         [(form, body)] = self._connection.execute(_PROGRAM, (task.grading, text)).fetchall()
         return form, decode(body)
 
-    def _rows(self, task: PlannedTask, more: str) -> list[Any]:
-        query = _ATTEMPTS.format(more=more)
-        rows = self._connection.execute(query, (task.task, task.grading)).fetchall()
+    def _query(self, task: PlannedTask, more: str, first_draw: int = 0) -> sqlite3.Cursor:
+        keys = (task.task, task.grading, first_draw)
+        return self._connection.execute(_ATTEMPTS.format(more=more), keys)
+
+    def _in_pool_order(self, rows: Iterable[Any]) -> list[Any]:
         order = self._arm_order
         # An arm that a later command is adding just now is not part of our plan.
         return sorted((row for row in rows if row[1] in order), key=lambda r: (r[0], order[r[1]]))

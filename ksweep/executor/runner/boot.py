@@ -1,5 +1,6 @@
 """The script that starts each interpreter in a sandbox: `boot.py ROLE SETTINGS_JSON`."""
 
+# ruff: noqa: E402
 import sys
 
 del sys.path[0]  # Our own folder: candidates must not be able to import from it.

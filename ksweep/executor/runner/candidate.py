@@ -10,16 +10,18 @@ import os
 import random
 import sys
 from _thread import RLock
-from collections.abc import Callable, Mapping
-from types import ModuleType
+from collections.abc import Callable
+from types import FunctionType, ModuleType
 from typing import Any
 
-from .peer import RAISE, TOO_LARGE, Peer
+from .peer import PROCESS, RAISE, TOO_LARGE, Peer
 from .plain import MUTABLE_NAMES, as_base, is_numpy_scalar, plain_base
 from .programs import RESTRICTED_BUILTINS, compile_program
 from .protocol import MAX_VALUE_BYTES
 from .values import Table
 from .wire import FrameBuffer, TooLarge, frame, unpack
+
+DESCRIPTOR = 63  # The line to the judge, out of the way of a program's own.
 
 _READ_BYTES = 16384
 _RECURSION_LIMIT = 1010  # A script's usual 1,000, after our own frames.
@@ -30,37 +32,34 @@ _exit, _getpid, _read, _write = os._exit, os.getpid, os.read, os.write
 
 
 class Candidate(Peer):
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._descriptor = descriptor
         self._frames = FrameBuffer()
         self._pid = _getpid()
         self._turn = RLock()  # The program's threads may call back at the same time.
         self._mirrored_classes: dict[type, int] = {}
-        self._operations = {
-            **_OPERATIONS,
-            "load": self._load,
-            "lookup": self._lookup,
-            "run test": self._run_test,
-        }
 
     def serve_forever(self) -> None:
+        self._pid = _getpid()
         while True:
             self.serve(*self.receive())
 
-    def operations(self) -> Mapping[str, Callable[..., object]]:
-        return self._operations
+    def perform(self, operation: str, number: int, *arguments: Any) -> object:
+        if operation == "call":
+            function: Any = self.lent[number]
+            return function(*arguments)
+        return _OPERATIONS[operation](self if number == PROCESS else self.lent[number], *arguments)
 
     def send(self, message: list[Any]) -> None:
         if _getpid() != self._pid:
             _exit(0)  # A fork of the program has come back here. Only one of them answers.
         data = memoryview(frame(message, MAX_VALUE_BYTES))
         while data:
-            data = data[_write(self._descriptor, data) :]
+            data = data[_write(DESCRIPTOR, data) :]
 
     def receive(self) -> tuple[str, Any]:
         while (body := self._frames.take()) is None:
-            chunk = _read(self._descriptor, _READ_BYTES)
+            chunk = _read(DESCRIPTOR, _READ_BYTES)
             if not chunk:
                 _exit(0)
             self._frames.feed(chunk)
@@ -73,7 +72,7 @@ class Candidate(Peer):
         except (TooLarge, RecursionError):
             self.send([TOO_LARGE, None])
 
-    def _load(
+    def load(
         self,
         helpers: bytes | None,
         prefix: str,
@@ -83,7 +82,8 @@ class Candidate(Peer):
         seed: int,
         data_only: bool,
         *shared_classes: str,
-    ) -> object:
+    ) -> int | None:
+        """Runs the program afresh. Returns the entry point's number, if it is a function."""
         if self.namespace:
             _BUILTINS.clear()
             _BUILTINS.update(_CLEAN_BUILTINS)
@@ -107,14 +107,15 @@ class Candidate(Peer):
         exec(code, namespace)
         if entry_point not in namespace:
             raise NameError(f"the program does not define {entry_point}")
-        return namespace[entry_point]
+        entry = namespace[entry_point]
+        return self.lend(entry) if type(entry) is FunctionType else None
 
-    def _lookup(self, name: str) -> object:
+    def lookup(self, name: str) -> object:
         if name not in self.namespace:
             raise NameError(f"name {name!r} is not defined")
         return self.namespace[name]
 
-    def _run_test(self, source: str) -> None:
+    def run_test(self, source: str) -> None:
         self.namespace["__builtins__"] = _BUILTINS
         exec(compile(source, "<test>", "exec", dont_inherit=True), self.namespace)
 
@@ -169,7 +170,7 @@ class Candidate(Peer):
     def _callback(self, number: int) -> Any:
         def callback(*arguments: object, **keywords: object) -> object:
             with self._turn:
-                kind, value = self.exchange("call with keywords", callback, keywords, *arguments)
+                kind, value = self.exchange("call with keywords", number, keywords, *arguments)
             if kind == RAISE:
                 raise value
             return value
@@ -193,11 +194,13 @@ def _contents(container: object) -> object:
 
 
 _OPERATIONS: dict[str, Callable[..., object]] = {
-    "call": lambda function, *arguments: function(*arguments),
+    "load": Candidate.load,
+    "lookup": Candidate.lookup,
+    "run test": Candidate.run_test,
     "call with keywords": lambda function, keywords, *arguments: function(*arguments, **keywords),
     "contents": _contents,
     "enter": lambda manager: manager.__enter__(),
-    "exit": lambda manager, kind, error, _: manager.__exit__(kind, error, None),
+    "exit": lambda manager, kind, error: manager.__exit__(kind, error, None),
     "instancecheck": lambda cls, value: isinstance(value, cls),
     "subclasscheck": lambda cls, other: issubclass(other, cls),
     **{f.__name__: f for f in (getattr, setattr, delattr, iter, next, reversed, len)},

@@ -12,14 +12,13 @@ import struct
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
 
-from . import confine
+from . import confine, kernel
 from .protocol import MAX_SCRATCH_BYTES, Settings
 
 CONTROL_DESCRIPTOR = 3
-# The new child's id (0 if the last one left processes), the last one's status and peak kilobytes.
-REPLY = struct.Struct("iiq")
+# The new child's id (0 if the last one left processes), and the last one's wait status.
+REPLY = struct.Struct("ii")
 
 _SIGKILL = 9
 _WAIT_ALL = 0x40000000  # __WALL: also children that were cloned without an exit signal.
@@ -32,47 +31,53 @@ _USUAL_MODULES = (
 def main(settings: Settings) -> None:
     control = _socket.socket(fileno=CONTROL_DESCRIPTOR)
     _import_random_without_fork_hook()
-    from .candidate import Candidate
+    from . import candidate, rehearsal
 
     for name in (*_USUAL_MODULES, *settings["preload"]):
         import_module(name)
     _set_limits()
     confine.confine_candidates(settings)
+    rehearsal.rehearse()
     _hide_runner(settings)
+    unborn = candidate.Candidate()
     gc.collect()
+    _plugs = rehearsal.plug_heap()
     gc.freeze()  # A collection in a child would otherwise copy every page.
     os.dup2(1, 2)  # From here on, standard error is discarded like standard output.
-    os.write(CONTROL_DESCRIPTOR, b"ready")
+    try:
+        control.send(b"ready")
+        _fork_on_request(control, candidate.DESCRIPTOR)
+    except (OSError, IndexError):
+        # The judge is gone, so nothing would stop a candidate that is still running.
+        os.kill(0, _SIGKILL)
+    try:
+        os.register_at_fork(before=_open_to_the_judge)
+        unborn.serve_forever()
+    finally:
+        os._exit(1)
 
-    child = status = peak = 0
+
+def _fork_on_request(control: _socket.socket, destination: int) -> None:
+    """Returns only in a child. Each page that this loop touches is copied at every fork."""
+    child = status = 0
+    room = _socket.CMSG_SPACE(4)
     while True:
-        try:
-            _, rights, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(4))
-        except OSError:
-            rights = []
-        if not rights:
-            _end_group()
-        descriptor = int.from_bytes(rights[0][2], sys.byteorder)
+        descriptor = control.recvmsg(1, room)[1][0][2][0]  # The number fits in its first byte.
         if child:
-            _, status, usage = os.wait4(child, 0)
-            peak = usage.ru_maxrss
+            status = os.waitpid(child, 0)[1]
         child = 0
-        if not _has_children():
-            child = os.fork()
-            if child == 0:
-                try:
-                    control.close()
-                    Candidate(descriptor).serve_forever()
-                finally:
-                    os._exit(1)
+        if not _has_children() and (child := os.fork()) == 0:
+            os.dup2(descriptor, destination, inheritable=False)
+            os.close(descriptor)
+            control.close()
+            return
         os.close(descriptor)
-        os.write(CONTROL_DESCRIPTOR, REPLY.pack(child, status, peak))
+        control.send(REPLY.pack(child, status))
 
 
-def _end_group() -> NoReturn:
-    """The judge is gone, so nothing would stop a candidate that is still running."""
-    os.kill(0, _SIGKILL)
-    os._exit(1)
+def _open_to_the_judge() -> None:
+    """Once a candidate forks, the judge must be able to read how much memory the forks share."""
+    kernel.prctl(kernel.PR_SET_DUMPABLE, 1)
 
 
 def _has_children() -> bool:

@@ -14,18 +14,26 @@ Request = Callable[..., Any]
 class Handle:
     """Forwards calls, attributes, indexing, iteration, `len`, truth and conversions."""
 
-    __slots__ = ("__weakref__", "_ksweep_request", "_ksweep_type_name")
+    __slots__ = ("__weakref__", "_ksweep_number", "_ksweep_request", "_ksweep_type_name")
+    _ksweep_number: int
     _ksweep_request: Request
     _ksweep_type_name: str
 
-    def __init__(self, request: Request, type_name: str) -> None:
+    def __init__(self, request: Request, number: int, type_name: str) -> None:
+        object.__setattr__(self, "_ksweep_number", number)
         object.__setattr__(self, "_ksweep_request", request)
         object.__setattr__(self, "_ksweep_type_name", type_name)
 
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
         if keywords:
-            return self._ksweep_request("call with keywords", self, keywords, *arguments)
-        return self._ksweep_request("call", self, *arguments)
+            return self._ksweep_request(
+                "call with keywords", self._ksweep_number, keywords, *arguments
+            )
+        return self._ksweep_request("call", self._ksweep_number, *arguments)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> Any:
+        # Not the traceback: it leads to the test's variables.
+        return self._ksweep_request("exit", self._ksweep_number, kind, error)
 
 
 def type_name(value: object) -> str:
@@ -34,13 +42,16 @@ def type_name(value: object) -> str:
 
 
 def _forward(operation: str) -> Callable[..., Any]:
-    return lambda handle, *arguments: handle._ksweep_request(operation, handle, *arguments)
+    def forward(handle: Handle, *arguments: object) -> Any:
+        return handle._ksweep_request(operation, handle._ksweep_number, *arguments)
+
+    return forward
 
 
 for _name in (
     *("getattr", "setattr", "delattr", "getitem", "setitem", "delitem"),
     *("iter", "next", "reversed", "len", "bool", "str", "repr", "int", "float", "index"),
-    *("enter", "exit", "instancecheck", "subclasscheck"),
+    *("enter", "instancecheck", "subclasscheck"),
 ):
     setattr(Handle, f"__{_name}__", _forward(_name))
 
@@ -52,12 +63,12 @@ class ContainerHandle(Handle):
     __hash__ = None  # type: ignore[assignment]
     _ksweep_base: type
 
-    def __init__(self, request: Request, type_name: str, base: type) -> None:
-        super().__init__(request, type_name)
+    def __init__(self, request: Request, number: int, type_name: str, base: type) -> None:
+        super().__init__(request, number, type_name)
         object.__setattr__(self, "_ksweep_base", base)
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return self._ksweep_base
 
     def __contains__(self, item: object) -> bool:
@@ -67,7 +78,7 @@ class ContainerHandle(Handle):
 def _contents(value: Any) -> Any:
     if type(value) is not ContainerHandle:
         return value
-    contents = value._ksweep_request("contents", value)
+    contents = value._ksweep_request("contents", value._ksweep_number)
     if type(contents) is not value._ksweep_base:
         raise TypeError(f"{value._ksweep_type_name} has no plain contents")
     return contents

@@ -1,12 +1,15 @@
 """The first process of a `native` sandbox: it builds what Docker would have provided."""
 
 import os
+import re
+import resource
 import signal
 import sys
 import tempfile
+from contextlib import suppress
 
 from . import kernel, namespaces, scratch, supervisor
-from .protocol import Settings
+from .protocol import MAX_TASKS, Settings
 
 
 def main(settings: Settings) -> None:
@@ -14,6 +17,7 @@ def main(settings: Settings) -> None:
     if private and _namespaces_work(private):
         _enter_namespaces(private)
         settings["modules"].update(private["modules"])  # The finder in boot.py holds this mapping.
+        _limit_processes()
         supervisor.main(private)
         return
     folder = tempfile.mkdtemp(prefix="ksweep-scratch-", dir=settings["scratch"][0])
@@ -21,7 +25,7 @@ def main(settings: Settings) -> None:
     try:
         supervisor.main(settings)
     finally:
-        scratch.clear(folder)
+        scratch.clear(scratch.hold(folder))
         os.rmdir(folder)
 
 
@@ -32,6 +36,14 @@ def _enter_namespaces(settings: Settings) -> None:
         os._exit(os.waitpid(child, 0)[1] != 0)
     kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
     namespaces.enter_private_root(settings["files"], settings["hidden"], settings["scratch"])
+
+
+def _limit_processes() -> None:
+    """A backstop to the judge's counting. It does not bind root."""
+    release = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
+    if release >= [5, 14]:  # Before that, the user's processes outside would count too.
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NPROC, (2 * MAX_TASKS, 2 * MAX_TASKS))
 
 
 def _namespaces_work(settings: Settings) -> bool:

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -22,41 +23,44 @@ class Child(NamedTuple):
     connection: socket.socket
 
 
-class Remains(NamedTuple):
-    status: int | None  # None: the fork server died with it.
-    peak_memory: int
-
-
 class Nursery:
     def __init__(self, settings: Settings, still_working: Callable[[], None]) -> None:
         self._settings = settings
         self._still_working = still_working
+        self._scratch = [scratch.hold(folder) for folder in settings["scratch"]]
         _, hard = resource.getrlimit(resource.RLIMIT_STACK)
         with suppress(ValueError):  # The same depth of recursion in every back end.
             resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, hard))
         self._start_server()
 
-    def replace_child(self) -> Remains:
-        """Ends the present child with all that it started and wrote, and forks the next."""
+    def replace_child(self) -> int | None:
+        """Ends the present child with all that it started and wrote, and forks the next.
+
+        Returns its wait status, or None if the fork server died with it.
+        """
         with suppress(ProcessLookupError):
             os.kill(self.child.pid, signal.SIGKILL)
         spent = self.child.connection
-        remains, forked = self._fork()
+        status, forked = self._fork()
         spent.close()
         if not forked:
             # One signal to the whole group is the only thing that a forking program cannot outrun.
-            with suppress(ProcessLookupError):
-                os.killpg(self.server, signal.SIGKILL)
+            self.signal_all(signal.SIGKILL)
             with suppress(ChildProcessError):
                 while True:
                     os.waitpid(-self.server, 0)
             self._control.close()
             self._start_server()
         self.clear_scratch()
-        return remains
+        return status
+
+    def signal_all(self, number: int) -> None:
+        """The fork server, the child and all that it started."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.server, number)
 
     def clear_scratch(self) -> None:
-        for folder in self._settings["scratch"]:
+        for folder in self._scratch:
             scratch.clear(folder)
 
     def _start_server(self) -> None:
@@ -67,8 +71,8 @@ class Nursery:
         os.chdir(home)
         complaints, their_errors = os.pipe()
         self.server = os.posix_spawn(
-            settings["python"][0],
-            [*settings["python"], "forkserver", json.dumps(settings)],
+            sys.executable,
+            [sys.executable, *settings["python"][1:], "forkserver", json.dumps(settings)],
             {**settings["environment"], "HOME": home, "TMPDIR": home},
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, their_errors, 2),
@@ -83,7 +87,7 @@ class Nursery:
             if not self._receive() or not self._fork()[1]:
                 raise OSError(f"the fork server did not start: {errors.read()}")
 
-    def _fork(self) -> tuple[Remains, bool]:
+    def _fork(self) -> tuple[int | None, bool]:
         ours, theirs = socket.socketpair()
         try:
             socket.send_fds(self._control, [b"f"], [theirs.fileno()])
@@ -91,12 +95,12 @@ class Nursery:
         except ConnectionError:
             reply = b""
         theirs.close()
-        pid, status, kilobytes = REPLY.unpack(reply) if reply else (0, None, 0)
+        pid, status = REPLY.unpack(reply) if reply else (0, None)
         if pid:
             self.child = Child(pid, ours)
         else:
             ours.close()
-        return Remains(status, kilobytes * 1024), pid != 0
+        return status, pid != 0
 
     def _receive(self) -> bytes:
         for _ in range(int(_PATIENCE_SECONDS / HEARTBEAT_SECONDS)):

@@ -3,7 +3,7 @@
 import builtins
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from .plain import SCALARS, plain_base
@@ -12,7 +12,9 @@ from .values import Table, decode, encode
 RETURN = "return"
 RAISE = "raise"
 TOO_LARGE = "too large"
+PROCESS = -1  # The number for a request that is about no object.
 
+_COPIED = SCALARS | {list, tuple, dict, set}
 _HEAP_TYPE = 1 << 9
 _ERROR_FIELDS = ("name", "filename")  # What built-in exceptions keep outside `args`.
 
@@ -24,10 +26,10 @@ class Peer(ABC):
         self.namespace: dict[str, Any] = {}
         self.shared_classes: list[str] = []  # Defined by the prefix, so both ends have their own.
         self.data_only = False  # Replies are whole copies, and arguments' changes stay behind.
-        self._lent: dict[int, object] = {}
+        self.lent: dict[int, object] = {}
         self._numbers: dict[int, int] = {}
         self._stand_ins: dict[int, Any] = {}
-        self._remote_numbers: dict[int, tuple[int, object]] = {}
+        self._remote_numbers: dict[int, int] = {}
 
     @abstractmethod
     def send(self, message: list[Any]) -> None: ...
@@ -36,7 +38,8 @@ class Peer(ABC):
     def receive(self) -> tuple[str, Any]: ...
 
     @abstractmethod
-    def operations(self) -> Mapping[str, Callable[..., object]]: ...
+    def perform(self, operation: str, number: int, *arguments: Any) -> object:
+        """Does what the other end asks, to the object that it was lent as `number`."""
 
     @abstractmethod
     def export_object(self, value: object) -> tuple[str, list[Any]]: ...
@@ -65,26 +68,22 @@ class Peer(ABC):
         table = Table()
         arguments = self.decode(table, body)
         try:
-            kind, value = RETURN, self.operations()[operation](*arguments)
+            kind, value = RETURN, self.perform(operation, *arguments)
         except BaseException as error:
             kind, value = RAISE, error
         self.reply(kind, Table() if self.data_only else table, value)
 
     def lend(self, value: object) -> int:
         number = self._numbers.setdefault(id(value), len(self._numbers))
-        self._lent[number] = value
+        self.lent[number] = value
         return number
 
     def stand_in(self, number: int, make: Callable[[], object]) -> Any:
         """The one local object that stands for the other end's `number`."""
         if number not in self._stand_ins:
-            self._stand_ins[number] = make()
-            self.alias(self._stand_ins[number], number)
+            made = self._stand_ins[number] = make()
+            self._remote_numbers[id(made)] = number
         return self._stand_ins[number]
-
-    def alias(self, local: object, number: int) -> None:
-        """Sending `local` will hand the other end its own object back."""
-        self._remote_numbers[id(local)] = number, local
 
     def is_shared(self, cls: type) -> bool:
         return cls.__name__ in self.shared_classes and self.namespace.get(cls.__name__) is cls
@@ -104,7 +103,7 @@ class Peer(ABC):
     def export(self, value: object) -> tuple[str, list[Any]]:
         cls = type(value)
         if id(value) in self._remote_numbers:
-            return "yours", [self._remote_numbers[id(value)][0]]
+            return "yours", [self._remote_numbers[id(value)]]
         if issubclass(cls, BaseException):
             return "exception", [cls, *_exception_state(value)]
         if issubclass(cls, type):
@@ -124,7 +123,7 @@ class Peer(ABC):
 
     def adopt(self, kind: str, parts: list[Any]) -> object:
         if kind == "yours":
-            return self._lent[parts[0]]
+            return self.lent[parts[0]]
         if kind == "exception":
             return _rebuild_exception(*parts)
         if kind == "exception class":
@@ -157,11 +156,11 @@ def _exception_state(error: Any) -> list[Any]:
         text = str(error)
     except Exception:
         text = ""
-    attributes = {name: value for name, value in vars(error).items() if type(value) in SCALARS}
+    attributes = {name: value for name, value in vars(error).items() if type(value) in _COPIED}
     for name in _ERROR_FIELDS:
         if type(getattr(error, name, None)) is str:
             attributes[name] = getattr(error, name)
-    return [text, tuple(error.args), attributes]
+    return [text, tuple(error.args), *attributes.items()]
 
 
 def _known_exception(module: str, name: str) -> type | None:
@@ -182,7 +181,7 @@ def _mirror_exception(name: str, bases: list[Any]) -> type:
 
 
 def _rebuild_exception(
-    cls: type[BaseException], text: str, arguments: tuple[Any, ...], attributes: dict[str, Any]
+    cls: type[BaseException], text: str, arguments: tuple[Any, ...], *attributes: tuple[str, Any]
 ) -> BaseException:
     if not issubclass(cls, BaseException) or type(text) is not str:
         raise ValueError("not an exception")
@@ -192,7 +191,7 @@ def _rebuild_exception(
     except TypeError:
         error = cls.__new__(cls)
     error.args = arguments
-    for name, value in attributes.items():
+    for name, value in attributes:
         if name in _ERROR_FIELDS and hasattr(error, name):
             setattr(error, name, value)
         elif not name.startswith("__"):

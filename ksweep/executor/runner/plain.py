@@ -16,7 +16,7 @@ Parts = Callable[[Any], list[Any]]
 
 def _pairs(mapping: Any) -> list[Any]:
     base = OrderedDict if isinstance(mapping, OrderedDict) else dict
-    return list(chain.from_iterable(base.items(mapping)))  # type: ignore[arg-type]
+    return list(chain.from_iterable(base.items(mapping)))
 
 
 def _fill_dict(target: Any, parts: list[Any]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .protocol import MAX_TASKS
@@ -71,20 +72,35 @@ def peak_memory(pid: int) -> int:
     return _kilobytes(_read(f"/proc/{pid}/status"), b"VmHWM") or 0
 
 
-def proportional_memory(pids: list[int]) -> int | None:
+def proportional_memory(pids: list[int], at_each_step: Callable[[], None]) -> int | None:
     """Counts pages that forks share once. Slow, and None if a process hides its figures."""
-    sizes = [_kilobytes(_read(f"/proc/{pid}/smaps_rollup"), b"Pss") for pid in pids]
-    return None if None in sizes else sum(size or 0 for size in sizes)
+    total = 0
+    for pid in pids:
+        at_each_step()
+        size = _kilobytes(_read(f"/proc/{pid}/smaps_rollup"), b"Pss")
+        if size is None and _kilobytes(_read(f"/proc/{pid}/status"), b"VmRSS"):
+            return None
+        total += size or 0
+    return total
 
 
-def usage_below(root: int) -> Usage:
+def is_only_descendant(pid: int, root: int) -> bool:
+    """Whether there is no other process below `root`, and no other thread."""
+    return len(_threads(pid)) == 1 and not children(pid) and children(root) == [pid]
+
+
+def usage_below(root: int, at_each_step: Callable[[], None]) -> Usage:
     """Stops counting once there are too many, since a fork bomb outruns any walk."""
     pids, ended, tasks, running, cpu, pages = [], [], 0, False, 0.0, 0
     waiting = children(root)
     while waiting and tasks <= MAX_TASKS:
         pid = waiting.pop()
         threads = _threads(pid)[: MAX_TASKS + 1]
-        live = [fields for fields in map(_stat, threads) if fields and fields[_STATE] != b"Z"]
+        live = []
+        for thread in threads:
+            at_each_step()
+            if (fields := _stat(thread)) and fields[_STATE] != b"Z":
+                live.append(fields)
         tasks += max(len(threads), 1)
         cpu += cpu_seconds(pid)
         if not live:

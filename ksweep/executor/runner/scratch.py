@@ -8,14 +8,18 @@ from .protocol import MAX_SCRATCH_BYTES, MAX_SCRATCH_FILES
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def clear(folder: str) -> None:
+def hold(folder: str) -> int:
+    return os.open(folder, _OPEN_FOLDER)
+
+
+def clear(folder: int) -> None:
     """Copes with any depth and any permissions, which `shutil.rmtree` does not."""
     if os.stat(folder).st_mode & stat.S_IRWXU != stat.S_IRWXU:
         os.chmod(folder, stat.S_IRWXU)
     names = os.listdir(folder)
     if not names:
         return
-    here = os.open(folder, _OPEN_FOLDER)
+    here = os.dup(folder)
     above: list[tuple[str, list[str]]] = []
     while names or above:
         if not names:

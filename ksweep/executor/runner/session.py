@@ -1,7 +1,7 @@
 """The judge's end of the conversation with one candidate process. It believes nothing."""
 
 import socket
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NoReturn
 
@@ -31,7 +31,7 @@ class Session(Peer):
         self._connection = connection
         self._watch = watch
         self._frames = FrameBuffer(MAX_VALUE_BYTES)
-        self._callbacks: set[int] = set()
+        self._callbacks: dict[int, Callable[..., object]] = {}
         self._test_classes: dict[int, type] = {}
         self.task_fault: str | None = None
         self.last_result: list[object] = []
@@ -48,13 +48,13 @@ class Session(Peer):
             self.last_result = [value]
         return value
 
-    def operations(self) -> Mapping[str, Callable[..., object]]:
-        return {"call with keywords": self._call_back}
+    def handle(self, number: int, type_name: str) -> Handle:
+        handle: Handle = self.stand_in(number, lambda: Handle(self.request, number, type_name))
+        return handle
 
-    def _call_back(self, function: Any, keywords: dict[str, object], *arguments: object) -> object:
-        if id(function) not in self._callbacks:
-            self._refuse(ValueError())
-        return function(*arguments, **keywords)
+    def perform(self, operation: str, number: int, *arguments: Any) -> object:
+        keywords, *positional = arguments
+        return self._callbacks[number](*positional, **keywords)
 
     def serve(self, operation: str, body: Any) -> None:
         if operation != "call with keywords":
@@ -120,8 +120,8 @@ class Session(Peer):
             return self._test_classes[description]
         return super().resolve_class(description)
 
-    def _lend_callback(self, function: object) -> int:
-        self._callbacks.add(id(function))
+    def _lend_callback(self, function: Callable[..., object]) -> int:
+        self._callbacks[self.lend(function)] = function
         return self.lend(function)
 
     def export_object(self, value: object) -> tuple[str, list[Any]]:
@@ -152,11 +152,11 @@ class Session(Peer):
             return parts[0]
         number, type_name = int(parts[0]), str.__str__(parts[1])
         if kind == "handle":
-            return self.stand_in(number, lambda: Handle(self.request, type_name))
+            return self.handle(number, type_name)
         if kind == "container" and parts[2] in MUTABLE_NAMES:
-            return self.stand_in(number, lambda: ContainerHandle(self.request, type_name, parts[2]))
+            container = ContainerHandle(self.request, number, type_name, parts[2])
+            return self.stand_in(number, lambda: container)
         if kind == "derived":
-            handle = Handle(self.request, type_name)
-            self.alias(handle, number)
+            handle = Handle(self.request, number, type_name)
             return self.stand_in(number, lambda: with_attributes(parts[2], handle))
         raise ValueError(f"unknown kind {kind}")

@@ -13,11 +13,12 @@ from typing import Any
 from . import wording
 from .compare import NotData
 from .direct import find_answer
-from .nursery import Nursery, Remains
+from .handles import Handle
+from .nursery import Nursery
+from .peer import PROCESS
 from .programs import compile_program
 from .protocol import (
     ERROR,
-    MEGABYTE,
     MEMORY,
     NO_CODE,
     OUTPUT_LIMIT,
@@ -45,7 +46,7 @@ class _TestBuiltins(dict[str, Any]):
     session: Session
 
     def __missing__(self, name: str) -> object:
-        return self.session.request("lookup", name)
+        return self.session.request("lookup", PROCESS, name)
 
 
 _TEST_BUILTINS = _TestBuiltins(vars(builtins))
@@ -121,9 +122,7 @@ class Trial:
         # Visible cases go first, so that nothing a selector sees can follow from a hidden value.
         visible = self._run_cases(spec["visible"], stop_at_failure=False)
         hidden = self._run_cases(spec["hidden"], stop_at_failure=spec["kind"] == "tests")
-        remains = self._end_process()
-        if remains and remains.peak_memory > spec["memory"] * MEGABYTE:
-            hidden[-1] = _result(*self._watch.out_of_memory())
+        self._end_process()
         return visible, hidden
 
     def _check_helpers(self) -> None:
@@ -160,12 +159,10 @@ class Trial:
         if session.task_fault:
             raise TaskFault(session.task_fault)
         if self._watch.process_ended:
-            remains = self._end_process() or Remains(None, 0)
-            if remains.peak_memory > self._task.spec["memory"] * MEGABYTE:
-                return _result(*self._watch.out_of_memory())
-            if retry and remains.status in (None, signal.SIGKILL):
+            status = self._end_process()
+            if retry and status in (None, signal.SIGKILL):
                 return self._in_process(case, retry=False)  # It may have been the host's doing.
-            return _result(ERROR, _how_it_ended(remains.status))
+            return _result(ERROR, _how_it_ended(status))
         if self._watch.stopped or result["verdict"] in _EXHAUSTED:
             self._end_process()
         return result
@@ -189,7 +186,7 @@ class Trial:
         result["cpu"] = watch.cpu
         return result
 
-    def _end_process(self) -> Remains | None:
+    def _end_process(self) -> int | None:
         if self._session is None:
             return None
         self._session = None
@@ -200,16 +197,22 @@ class Trial:
         session.data_only = spec["kind"] == "call"
         session.last_result = []
         helpers = task.marshalled_helpers if self._form == "solution" and spec["helpers"] else None
-        return session.request(
+        number = session.request(
             "load",
+            PROCESS,
             *(helpers, self._prefix, self._program, spec["entry_point"]),
             *(spec["restricted"], spec["seed"], session.data_only, *session.shared_classes),
         )
+        if type(number) is int:
+            return session.handle(number, "function")
+        return session.request("lookup", PROCESS, spec["entry_point"])
 
     def _call_case(self, case: Any, session: Session) -> CaseResult:
         try:
-            output = session.request("call", self._load(session), *case["args"])
-            return self._grade(case, output)
+            entry = self._load(session)
+            if type(entry) is not Handle:
+                return _result(ERROR, f"{self._task.spec['entry_point']} is not a function")
+            return self._grade(case, entry(*case["args"]))
         except BaseException as error:
             if "_from_candidate" not in vars(error):
                 raise
@@ -240,7 +243,7 @@ class Trial:
             return _failure_of(error)
         try:
             if spec["shared_process"]:
-                session.request("run test", source)
+                session.request("run test", PROCESS, source)
             else:
                 exec(code, namespace)
         except (Stopped, TaskFault):

@@ -21,7 +21,7 @@ from .protocol import (
 
 POLL_SECONDS = 0.02
 
-_QUICK_SECONDS = 0.003  # No program fills its memory, or the machine, in less.
+_QUICK_SECONDS = 0.004  # No program fills its memory, or the machine, in less.
 _LONGEST_STEP_SECONDS = 0.5  # A longer gap between looks means that we were suspended.
 
 
@@ -66,12 +66,12 @@ class Watch:
         if time.monotonic() - self._started < _QUICK_SECONDS:
             self.cpu = processes.cpu_seconds(self._pid) - self._cpu_before
         else:
-            self.stopped = self._breach(processes.usage_below(self._nursery.server))
+            self._measure()
         if self.cpu > self._task["timeout"]:
             self.stopped = self._out_of_time()
 
     def is_alone(self) -> bool:
-        return processes.usage_below(self._nursery.server).tasks == 1
+        return processes.is_only_descendant(self._pid, self._nursery.server)
 
     def stop(self, verdict: str, detail: str) -> NoReturn:
         if not self.process_ended:
@@ -98,9 +98,9 @@ class Watch:
 
     def _look(self, step: float) -> None:
         self._still_working()
-        usage = processes.usage_below(self._nursery.server)
-        if breach := self._breach(usage):
-            self.stop(*breach)
+        usage = self._measure()
+        if self.stopped:
+            raise Stopped
         if self._pid in usage.ended:
             self.note_process_ended()
         # Time spent waiting for a core is not held against a program: load must change no verdict.
@@ -115,22 +115,38 @@ class Watch:
         if self._elapsed > 50 * limit + 30:
             self.stop(*self._out_of_time())
 
+    def _measure(self) -> processes.Usage:
+        """Freezes a candidate whose crowd of processes leaves us no time to count them."""
+        crowded_out_at, frozen = time.monotonic() + POLL_SECONDS / 2, False
+
+        def freeze_if_slow() -> None:
+            nonlocal frozen
+            if not frozen and time.monotonic() > crowded_out_at:
+                self._nursery.signal_all(signal.SIGSTOP)
+                frozen = True
+
+        usage = processes.usage_below(self._nursery.server, freeze_if_slow)
+        self.stopped = self._breach(usage, freeze_if_slow)
+        if not frozen:
+            return usage
+        self._nursery.signal_all(signal.SIGKILL if self.stopped else signal.SIGCONT)
+        return usage._replace(running=True)
+
     def _out_of_time(self) -> tuple[str, str]:
         return TIMEOUT, f"used more than {self._task['timeout']:g} s of CPU time"
 
-    def out_of_memory(self) -> tuple[str, str]:
-        return MEMORY, f"used more than {self._task['memory']} MB of memory"
-
-    def _breach(self, usage: processes.Usage) -> tuple[str, str] | None:
+    def _breach(
+        self, usage: processes.Usage, at_each_step: Callable[[], None]
+    ) -> tuple[str, str] | None:
         self.cpu = max(self.cpu, usage.cpu - self._cpu_before)
         limit = self._task["memory"] * MEGABYTE
         if usage.tasks > MAX_TASKS:
             return ERROR, f"started more than {MAX_TASKS} processes and threads"
         if processes.peak_memory(self._pid) > limit or (
             usage.memory > limit
-            and (processes.proportional_memory(usage.pids) or usage.memory) > limit
+            and (processes.proportional_memory(usage.pids, at_each_step) or usage.memory) > limit
         ):
-            return self.out_of_memory()
+            return MEMORY, f"used more than {self._task['memory']} MB of memory"
         if self.cpu > self._task["timeout"]:
             return self._out_of_time()
         if self._unbounded_scratch and scratch.is_overfull(self._unbounded_scratch):

@@ -25,11 +25,15 @@ def _unpack_big_integer(code: int, data: bytes) -> int:
     return int.from_bytes(data, "big", signed=True)
 
 
+_PACKING: dict[str, Any] = {
+    "default": _pack_big_integer,
+    "unicode_errors": "surrogatepass",
+    "buf_size": 400,  # The default is so large that each call would cost fresh pages.
+}
+
+
 def pack(value: object) -> bytes:
-    # The default buffer is so large that each call would cost fresh pages.
-    packed: bytes = msgpack.packb(
-        value, default=_pack_big_integer, unicode_errors="surrogatepass", buf_size=400
-    )
+    packed: bytes = msgpack.packb(value, **_PACKING)
     return packed
 
 

@@ -69,6 +69,9 @@ def difference(output: Any, expected: Any) -> str:
 
 def table_difference(output: list[list[str]], expected: list[list[str]]) -> str:
     for number, (row, wanted) in enumerate(zip(output, expected, strict=False), 1):
-        if row != wanted:
-            return f"row {number}: {difference(row, wanted)}"
+        for column, (cell, wanted_cell) in enumerate(zip(row, wanted, strict=False), 1):
+            if cell != wanted_cell:
+                return f"row {number}, column {column}: {difference(cell, wanted_cell)}"
+        if len(row) != len(wanted):
+            return f"row {number}: expected {len(wanted)} cells, got {len(row)}"
     return f"expected {len(expected)} rows, got {len(output)}"
