@@ -52,7 +52,8 @@ class _PlainLines:
 
     def __call__(self, progress: Progress) -> None:
         finished = progress.done == progress.total
-        if (finished or time.monotonic() >= self._due) and not self._finished:
+        is_starting = progress.rate is None and self._due > 0
+        if (finished or (time.monotonic() >= self._due and not is_starting)) and not self._finished:
             self._console.print(Text(" | ".join(describe(progress))), soft_wrap=True)
             self._due = time.monotonic() + self._pause
             self._pause = min(self._pause * 1.3, _LONGEST_PAUSE_SECONDS)

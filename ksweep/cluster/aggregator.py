@@ -42,6 +42,7 @@ class Aggregator:
         self._done = self._verdicts.total()
         self._totals = RunningTotals(reader, stale=range(len(tasks)) if self._done else [])
         self._committed_at = time.monotonic()
+        self._is_flowing = False
         self._history: deque[tuple[float, int]] = deque(maxlen=_RATE_COMMITS)
 
     def jobs(self) -> Iterator[Job]:
@@ -63,6 +64,7 @@ class Aggregator:
                 yield job
 
     def record(self, job: Job, outcome: Judgement | Failure) -> None:
+        self._is_flowing = True
         waiting = self._in_flight.pop(job.key)
         if isinstance(outcome, Failure):
             for text in waiting.texts:
@@ -86,9 +88,8 @@ class Aggregator:
     def publish(self, scoring_seconds: float) -> None:
         self._totals.refresh(scoring_seconds)
         now = time.monotonic()
-        # Until work is flowing, the clock would measure Ray's start.
-        if len(self._history) == 1 and self._history[0][1] == self._done:
-            self._history.clear()
+        if not self._is_flowing:
+            self._history.clear()  # The rate would measure Ray's start.
         self._history.append((now, self._done))
         since, done_then = self._history[0]
         rate = (self._done - done_then) / (now - since) if now > since else None

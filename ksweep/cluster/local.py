@@ -4,19 +4,22 @@ Ray's defaults ask cloud metadata addresses who they are, post usage reports, li
 interface and join whatever cluster they find. Each switch below stops one of those.
 """
 
-import fcntl
 import logging
 import os
 import secrets
-import shutil
 import signal
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ksweep._errors import KsweepError
+from ksweep.cluster import janitor
+from ksweep.executor.runner import processes
 
 _PREFIX = "ksweep-ray-"
 _LONGEST_FOLDER = 41  # Ray puts sockets inside, and their paths are limited.
@@ -42,7 +45,7 @@ _TOKEN = secrets.token_hex(32)
 
 @contextmanager
 def private_ray(cpus: int) -> Iterator[None]:
-    with _private_folder() as folder:
+    with _private_folder() as (folder, tidier):
         # With this file in its home, Ray does not look for a cloud.
         (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
         in_main_thread = threading.current_thread() is threading.main_thread()
@@ -62,6 +65,8 @@ def private_ray(cpus: int) -> Iterator[None]:
             ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
             try:
                 _start(folder, cpus)
+                if tidier.stdin:
+                    tidier.stdin.write(b"".join(b"%d\n" % pid for pid in _ray_processes()))
                 if in_main_thread and on_terminate is not None:
                     signal.signal(signal.SIGTERM, on_terminate)  # Ray has replaced it.
                 yield
@@ -99,42 +104,41 @@ def _start(folder: Path, cpus: int) -> None:
             setattr(Node, name, method)
 
 
+def _ray_processes() -> list[int]:
+    from ray._private import worker
+
+    node: Any = worker._global_node
+    services = [info.process.pid for infos in node.all_processes.values() for info in infos]
+    return services + [child for pid in services for child in processes.children(pid)]
+
+
 @contextmanager
 def _environment(values: dict[str, str]) -> Iterator[None]:
     """Also sets aside the user's own Ray settings, which are meant for another cluster."""
-    before = {name: os.environ.get(name) for name in (*values, *filter(_is_rays, os.environ))}
-    for name in before:
-        os.environ.pop(name, None)
+    before = dict(os.environ)
+    for name in [name for name in before if name.startswith("RAY_")]:
+        del os.environ[name]
     os.environ.update(values)
     try:
         yield
     finally:
-        for name, value in before.items():
-            os.environ.pop(name, None)
-            if value is not None:
-                os.environ[name] = value
-
-
-def _is_rays(name: str) -> bool:
-    return name.startswith("RAY_")
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager
-def _private_folder() -> Iterator[Path]:
-    """Locked while in use, so that a later sweep can tell and remove what a killed one left."""
+def _private_folder() -> Iterator[tuple[Path, subprocess.Popen[bytes]]]:
     parent = tempfile.gettempdir()
     if len(os.fsencode(f"{parent}/{_PREFIX}12345678")) > _LONGEST_FOLDER:
         parent = "/tmp"
-    for lock in Path(parent).glob(f"{_PREFIX}*/held"):
-        with suppress(OSError), lock.open("r+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(lock.parent, ignore_errors=True)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    try:
-        with (folder / "new").open("w") as file:
-            with suppress(OSError):  # Without locks the folder is merely never swept.
-                fcntl.flock(file, fcntl.LOCK_EX)
-            (folder / "new").rename(folder / "held")
-            yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    folder = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", janitor.__file__, folder],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # It must outlive a signal to our whole group.
+    ) as process:
+        yield Path(folder), process

@@ -13,8 +13,11 @@ import docker
 import docker.errors
 
 from ksweep.executor.runner.protocol import Settings
+from ksweep.executor.runtime import MODULES_FOLDER
 
 REPOSITORY = "ksweep-sandbox"
+
+_LARGEST_HASHED_BYTES = 4 << 20
 
 _log = logging.getLogger("ksweep")
 
@@ -23,11 +26,7 @@ def ensure_image(engine: docker.APIClient, settings: Settings, base: str | None)
     """The image that holds the settings' files, on top of `base` or of nothing."""
     files = dict(_files(settings))
     # Bytecode comes and goes as the host imports things, and changes no behaviour.
-    stamps = [
-        (inside, (status := os.stat(source)).st_size, status.st_mtime_ns)
-        for inside, source in files.items()
-        if not inside.endswith(".pyc")
-    ]
+    stamps = [_stamp(*paths) for paths in files.items() if not paths[0].endswith(".pyc")]
     tag = hashlib.sha256(json.dumps([base, stamps]).encode()).hexdigest()[:16]
     name = f"{REPOSITORY}:{tag}"
     try:
@@ -44,6 +43,15 @@ def ensure_image(engine: docker.APIClient, settings: Settings, base: str | None)
                 _add_to_image(engine, base, archive, tag)
         engine.inspect_image(name)  # A failed import is reported only in its stream.
     return name
+
+
+def _stamp(inside: str, source: str) -> tuple[str, int, int | str]:
+    """Packages go by content, so that each new virtual environment does not need a new image."""
+    status = os.stat(source)
+    if not inside.startswith(MODULES_FOLDER) or status.st_size > _LARGEST_HASHED_BYTES:
+        return inside, status.st_size, status.st_mtime_ns
+    with open(source, "rb") as file:
+        return inside, status.st_size, hashlib.sha256(file.read()).hexdigest()
 
 
 def _add_to_image(engine: docker.APIClient, base: str, archive: IO[bytes], tag: str) -> None:

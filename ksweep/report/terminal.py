@@ -48,7 +48,7 @@ def show(report: Report, console: Console) -> None:
 def _heading(report: Report) -> Iterable[str]:
     settings = report.settings
     left_out = report.tasks_without_samples
-    denominator = f" ({left_out:,} more have no sample, and are left out)" if left_out else ""
+    denominator = f" ({left_out:,} more left out for having no sample)" if left_out else ""
     yield f"{report.tasks:,} tasks{denominator}, {report.candidates:,} candidates"
     counts = ", ".join(f"{count:,} {name}" for name, count in report.verdicts.items() if count)
     yield f"{report.attempts:,} attempts: {counts or 'none judged'}"
@@ -152,7 +152,7 @@ def _warnings(report: Report) -> Iterable[str]:
     if imports := report.failed_imports:
         commonest = ", ".join(f"{name} {count:,}" for name, count in [*imports.items()][:_LISTED])
         yield (
-            f"{sum(imports.values()):,} attempts imported a module that the sandbox lacks "
+            f"Attempts that imported a module which the sandbox lacks: {sum(imports.values()):,} "
             f"({commonest}{', ...' if len(imports) > _LISTED else ''}). --package adds one."
         )
     yield from report.notes

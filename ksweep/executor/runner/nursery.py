@@ -85,7 +85,7 @@ class Nursery:
         os.close(their_errors)
         with open(complaints, errors="replace") as errors:
             if not self._receive() or not self._fork()[1]:
-                raise OSError(f"the fork server did not start: {errors.read()}")
+                raise OSError(f"the fork server did not start: {errors.read().strip()}")
 
     def _fork(self) -> tuple[int | None, bool]:
         ours, theirs = socket.socketpair()

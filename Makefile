@@ -1,0 +1,43 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+
+# Debian's Python can lack ensurepip; there the outer pip fills the environment.
+environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --clear --without-pip $(1) \
+	&& $(PYTHON) -m pip --python $(1)/bin/python install --quiet pip; }
+
+.PHONY: demo test lint benchmark check-install
+
+demo: .venv/installed
+	$(BIN)/ksweep demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev .venv-benchmark/installed
+	$(BIN)/python benchmarks/humaneval_speed.py --data $(DATA)/humaneval \
+		--human-eval .venv-benchmark/bin/evaluate_functional_correctness $(FLAGS)
+
+check-install:
+	PYTHON=$(PYTHON) sh tests/check_install.sh
+
+.venv/installed: pyproject.toml
+	$(call environment,.venv)
+	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q ksweep
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv-benchmark/installed:
+	$(call environment,.venv-benchmark)
+	.venv-benchmark/bin/python -m pip install --quiet human-eval==1.0.3
+	touch $@

@@ -1,0 +1,179 @@
+"""Reports and exports of a stored run. The folder in data/ was written by format version 1."""
+
+import csv
+import io
+import json
+import shutil
+import sqlite3
+
+import pyarrow.parquet
+import pytest
+from helpers import DATA, ksweep_command, write_lines
+from rich.console import Console
+
+import ksweep
+from ksweep.cli.progress import display
+
+
+@pytest.fixture
+def run(tmp_path):
+    folder = shutil.copytree(DATA / "run-format-1", tmp_path / "run")
+    script = (folder / "run.sql").read_text()
+    with sqlite3.connect(folder / "run.sqlite") as database:
+        database.executescript(script)
+    database.close()
+    return folder
+
+
+def forget_verdict(run, task, arm, draw):
+    """As if the sweep had been stopped before that draw."""
+    with sqlite3.connect(run / "run.sqlite") as database:
+        database.execute(
+            "DELETE FROM judged WHERE text IN (SELECT text FROM attempts, tasks, arms WHERE "
+            "(task, arm, tasks.name, arms.name, draw) = (tasks.id, arms.id, ?, ?, ?))",
+            (task, arm, draw),
+        )
+    database.close()
+
+
+def test_a_format_1_folder_opens_whole(run):
+    report = json.loads(ksweep_command("report", run, "--json").stdout)
+    assert (report["tasks"], report["candidates"], report["attempts"]) == (3, 14, 16)
+    assert (report["complete"], report["tasks_without_samples"]) == (True, 1)
+    assert report["pass_at_k"] == pytest.approx({"1": 5 / 12, "2": 11 / 18, "4": 2 / 3})
+    assert report["pass_at_k_first_attempts"]["1"] == pytest.approx(1 / 3)
+    correct = {key: result["correct"] for key, result in report["selectors"].items()}
+    assert correct == {
+        "direct": 1,
+        "random": 1.25,
+        "first_passing": 1,
+        "majority": 2,
+        "agreement": 1,
+        "consensus_2": 2,
+        "consensus_3": 1,
+        "consensus_share_50": 2,
+        "consensus_arms_2": 2,
+        "consensus_arms_3": 1,
+        "oracle_programs": 2,
+        "oracle": 2,
+    }
+    assert {name: arm["passed"] for name, arm in report["arms"].items()} == {
+        "direct": 1,
+        "small": 2,
+        "large": 3,
+    }
+    assert report["failed_imports"] == {"pandas": 1}
+
+
+def test_the_example_gives_today_what_the_stored_folder_holds(run, tmp_path):
+    example = DATA.parents[1] / "examples"
+    ksweep.run(
+        tasks=example / "tasks.jsonl", samples=example / "samples.jsonl",
+        out=tmp_path / "new", sandbox="native",
+    )  # fmt: skip
+
+    def verdicts(folder):
+        return [(a.task_id, a.arm, a.draw, a.attempt, a.verdict) for a in ksweep.attempts(folder)]
+
+    assert verdicts(tmp_path / "new") == verdicts(run)
+
+
+def test_parts_of_the_pool(run):
+    small = ksweep.report(run, arms="small")
+    assert (small.candidates, small.selectors["direct"], [*small.arms]) == (6, None, ["small"])
+    assert ksweep.report(run, draws=1).candidates == 8
+    assert ksweep.report(run, attempts=1).pass_at_k == ksweep.report(run).pass_at_k_first_attempts
+    assert ksweep.report(run, arms="direct").reasons["pass_at_k"] == "there is no program candidate"
+    with pytest.raises(ksweep.InputError, match="Choose from direct, small, large"):
+        ksweep.report(run, arms=["medium"])
+
+
+def test_more_selectors(run):
+    flags = ["--selector", "consensus_4", "consensus_share_75", "--selector", "consensus_1"]
+    selectors = json.loads(ksweep_command("report", run, "--json", *flags).stdout)["selectors"]
+    assert selectors["consensus_1"] == selectors["majority"]
+    assert (selectors["consensus_4"]["commits"], selectors["consensus_share_75"]["commits"]) == (
+        0,
+        2,
+    )
+
+
+def test_an_unfinished_sweep_uses_the_draws_that_every_task_has(run):
+    whole = ksweep.report(run, draws=1)
+    forget_verdict(run, "mean", "large", 1)
+    report = ksweep.report(run)
+    assert (report.complete, report.draws_finished, report.unjudged) == (False, 1, 1)
+    assert (report.pass_at_k, report.selectors) == (whole.pass_at_k, whole.selectors)
+    [row] = [row for row in ksweep.attempts(run) if row.verdict is None]
+    assert (row.passed, row.detail) == (None, "not judged yet")
+
+    forget_verdict(run, "mean", "large", 0)
+    report = ksweep.report(run)
+    assert (report.tasks, report.pass_at_k, report.selectors["oracle"]) == (0, None, None)
+    assert "No draw is finished on every task" in ksweep_command("report", run).stdout
+
+
+def test_the_tables_give_counts_and_label_the_ceilings(run):
+    text = ksweep_command("report", run).stdout
+    [majority] = [line.split() for line in text.splitlines() if line.startswith("majority")]
+    assert majority[1:5] == ["2", "66.7%", "3", "2"]
+    assert "3 tasks (1 more" in text
+    assert "Not deployable" in text
+    assert "a ceiling on selection" in text
+
+
+def test_every_export_holds_the_same_rows(run, tmp_path):
+    rows = [json.loads(line) for line in ksweep_command("export", run).stdout.splitlines()]
+    assert rows == [vars(attempt) for attempt in ksweep.attempts(run)]
+    assert all(row["detail"] for row in rows)
+    for name in ("csv", "parquet", "human-eval"):
+        assert (
+            ksweep_command("export", run, "--format", name, "-o", tmp_path / name).returncode == 0
+        )
+    assert pyarrow.parquet.read_table(tmp_path / "parquet").to_pylist() == rows
+    table = csv.DictReader(io.StringIO((tmp_path / "csv").read_text()))
+    assert [(row["detail"], row["passed"] == "true") for row in table] == [
+        (row["detail"], row["passed"]) for row in rows
+    ]
+    lines = [json.loads(line) for line in (tmp_path / "human-eval").read_text().splitlines()]
+    assert (len(lines), sum(line["result"] == "passed" for line in lines)) == (12, 5)
+
+
+def test_an_export_never_overwrites_the_run(run):
+    with pytest.raises(ksweep.InputError, match="part of the run folder"):
+        ksweep.export(run, run / "run.sqlite")
+    assert ksweep.report(run).complete
+
+
+def test_names_stay_text_in_a_terminal_and_in_a_spreadsheet(tmp_path):
+    task = {"task_id": "=1+1", "kind": "tests", "entry_point": "f", "hidden": ["f()"]}
+    sample = {"task_id": "=1+1", "arm": "[red]\x1b[2J", "reply": "No."}
+    finished = ksweep_command(
+        *("run", "--tasks", write_lines(tmp_path / "t.jsonl", [task]), "--sandbox", "native"),
+        *("--samples", write_lines(tmp_path / "s.jsonl", [sample]), "--out", tmp_path / "run"),
+    )
+    assert "[red]\\x1b[2J" in finished.stdout
+    assert "\n'=1+1," in ksweep_command("export", tmp_path / "run", "--format", "csv").stdout
+
+
+def test_a_later_format_and_a_damaged_database_are_named(run):
+    (run / "run.sqlite").write_bytes(b"not a database" * 99)
+    with pytest.raises(ksweep.InputError, match="damaged"):
+        ksweep.report(run)
+    (run / "manifest.json").write_text('{"format": "ksweep-run", "format_version": 99}')
+    with pytest.raises(ksweep.InputError, match="Upgrade ksweep"):
+        ksweep.report(run)
+
+
+def test_a_terminal_gets_a_live_display():
+    screen = io.StringIO()
+    progress = ksweep.Progress(
+        done=5, total=20, rate=2.5, seconds_left=6, verdicts={"pass": 5}, tasks=3,
+        selectors={"oracle": 2},
+    )  # fmt: skip
+    with display(
+        Console(file=screen, force_terminal=True, force_interactive=True, _environ={})
+    ) as show:
+        show(progress)
+    for part in ("5/20 done", "2.5/s", "0:00:06 left", "5 pass", "oracle 2", "\x1b[2K"):
+        assert part in screen.getvalue()
