@@ -138,6 +138,12 @@ def read(tmp_path):
     return read_rows
 
 
+def test_arms_that_look_alike_are_pointed_out(read, caplog):
+    read(*({**SAMPLE, "arm": arm} for arm in ("small", "large", "Small ", "Small ")))
+    [warning] = caplog.messages
+    assert "line 3: arms 'Small ' and 'small' look alike" in warning
+
+
 def test_defaults_of_a_sample(read):
     samples = read(
         {**SAMPLE, "reply": "unused", "recorded": {}},

@@ -1,5 +1,6 @@
 """The entry point: turns errors and signals into messages and exit statuses."""
 
+import io
 import logging
 import os
 import signal
@@ -34,6 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command is None:
         top.print_help(sys.stderr)
         return 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     errors = Console(stderr=True)
     log = logging.getLogger("ksweep")
     log.handlers, log.propagate = [_ToConsole(errors)], False

@@ -1,6 +1,8 @@
 """Reading recorded samples: one attempt a line."""
 
 import difflib
+import logging
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +22,7 @@ FACTS: dict[str, Callable[[Record, str], object]] = {
 MAX_TEXT_CHARACTERS = 16_000_000
 
 _FORMS = ("solution", "completion", "reply")
+_log = logging.getLogger("ksweep")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class _Reader:
     def __init__(self, tasks: Sequence[Task]) -> None:
         self._tasks = {task.task_id: task for task in tasks}
         self._roles: dict[str, str] = {}
+        self._arms_by_look: dict[str, str] = {}
         self._next_draw: dict[tuple[str, str], int] = {}
         self._latest_draw: dict[tuple[str, str], int] = {}
 
@@ -66,6 +70,8 @@ class _Reader:
         task_id = self._task_id(record)
         arm = record.label("arm") or default_arm
         role = record.choice("role", ROLES, "program")
+        if arm not in self._roles:
+            self._warn_of_lookalike(record, arm)
         if self._roles.setdefault(arm, role) != role:
             raise record.error(
                 f'arm {arm} holds both programs and direct answers. Give each its own "arm".'
@@ -92,6 +98,14 @@ class _Reader:
             raise record.error(
                 f"task {sample.task_id} is a tests task, which has no hidden input to answer "
                 'directly. Remove the line, or its "role".'
+            )
+
+    def _warn_of_lookalike(self, record: Record, arm: str) -> None:
+        folded = unicodedata.normalize("NFKC", arm).casefold().strip(" \t.")
+        other = self._arms_by_look.setdefault(folded, arm)
+        if other != arm:
+            _log.warning(
+                "%s: arms %a and %a look alike, and count as two.", record.place, arm, other
             )
 
     def _task_id(self, record: Record) -> str:
