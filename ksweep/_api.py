@@ -55,8 +55,10 @@ def run(
         raise InputError(f"--timeout is {timeout}. Give seconds of CPU time, such as 3 or 0.5.")
     _check_whole("memory", memory, LEAST_MEMORY)
     _check_whole("seed", seed, 0)
-    for name, value in (("workers", workers), ("limit", limit), ("stride", stride)):
-        _check_whole(name, value, 1)
+    _check_whole("stride", stride, 1)
+    _check_counts(workers=workers, limit=limit)
+    if not isinstance(restricted, bool):
+        raise InputError(f"restricted is {restricted!r}. Give True or False.")
     paths = [samples] if isinstance(samples, str | os.PathLike) else samples
     if not paths:
         raise InputError("there are no samples. Name at least one file with --samples.")
@@ -92,11 +94,10 @@ def report(
     from ksweep.report.assembly import Part, assemble
     from ksweep.selectors.catalogue import usual_selectors
 
-    _check_whole("draws", draws, 1)
-    _check_whole("attempts", attempts, 1)
+    _check_counts(draws=draws, attempts=attempts)
     chosen = usual_selectors(_listed(selectors))
     with open_run(Path(folder)) as reader:
-        return assemble(reader, chosen, Part(_listed(arms or ()), draws, attempts))
+        return assemble(reader, chosen, Part(_listed(arms), draws, attempts))
 
 
 def attempts(folder: Location) -> Iterator[Attempt]:
@@ -139,13 +140,19 @@ def doctor() -> Diagnosis:
     return diagnose()
 
 
-def _listed(value: str | Sequence[str]) -> list[str]:
-    return [value] if isinstance(value, str) else list(value)
+def _listed(value: str | Sequence[str] | None) -> list[str]:
+    return [value] if isinstance(value, str) else [str(item) for item in value or ()]
 
 
 def _check_whole(name: str, value: object, least: int) -> None:
-    if value is not None and (type(value) is not int or not least <= value <= _LARGEST):
-        raise InputError(f"--{name} is {value}. Give a whole number, {least} or more.")
+    if type(value) is not int or not least <= value <= _LARGEST:
+        raise InputError(f"--{name} is {value!r}. Give a whole number, {least} or more.")
+
+
+def _check_counts(**optional: int | None) -> None:
+    for name, value in optional.items():
+        if value is not None:
+            _check_whole(name, value, 1)
 
 
 def _sandboxes(name: str, needs: Needs, preferred: str) -> list[str]:

@@ -55,7 +55,8 @@ def score(selector: Selector, pool: Pool) -> Score:
     elif selector.is_uniform and pool.passed.size:
         right = uniform
     else:
-        return Score(direct if selector.uses_direct else 0.0, 0.0, 0.0, 0.0, 0.0, uniform)
+        kept = direct if selector.uses_direct else 0.0
+        return Score(kept, 0.0, 0.0, 0.0, direct - kept, uniform)
     return Score(right, 1.0, right, right * (1 - direct), (1 - right) * direct, right)
 
 

@@ -17,7 +17,9 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2.0, 60.0
 
 def describe(progress: Progress) -> list[str]:
     pace = [f"{progress.done:,}/{progress.total:,} done"]
-    if progress.rate is not None:
+    if progress.rate is None and progress.done < progress.total:
+        pace.append("starting")
+    elif progress.rate is not None:
         pace.append(f"{progress.rate:,.0f}/s" if progress.rate >= 10 else f"{progress.rate:.1f}/s")
     if progress.seconds_left is not None:
         pace.append(f"{timedelta(seconds=round(progress.seconds_left))} left")

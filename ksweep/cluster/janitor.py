@@ -1,33 +1,42 @@
 """A script that tidies up after a private Ray, even when its driver was killed.
 
-`janitor.py FOLDER` reads the ids of the driver's Ray processes from standard input. When that
-closes, it ends those that remain (Ray's agents would linger for a minute) and removes FOLDER.
+`janitor.py FOLDER` waits for its standard input to close. It then ends what remains of the Ray
+that was started for FOLDER (its agents would linger for a minute), and removes FOLDER.
 """
 
 import os
 import shutil
 import signal
 import sys
+import time
 from contextlib import suppress
 
+MARK = "KSWEEP_RAY_FOLDER"  # In the environment of that Ray's processes, and of no other.
 
-def _start_time(pid: int) -> bytes | None:
-    """Tells a process from a later one with the same id."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return stat.read().rpartition(b")")[2].split()[19]
-    except (OSError, IndexError):
-        return None
+_ROUNDS = 100
 
 
-def main() -> None:
-    started = {pid: _start_time(pid) for pid in map(int, sys.stdin)}
-    for pid, start_time in started.items():
-        if start_time is not None and _start_time(pid) == start_time:
+def _marked(folder: str) -> list[int]:
+    mark = os.fsencode(f"{MARK}={folder}")
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environment:
+            if mark in environment.read().split(b"\0"):
+                found.append(int(pid))
+    return found
+
+
+def main(folder: str) -> None:
+    sys.stdin.read()
+    for _ in range(_ROUNDS):
+        if not (remaining := _marked(folder)):
+            break
+        for pid in remaining:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-    shutil.rmtree(sys.argv[1], ignore_errors=True)
+        time.sleep(0.02)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -13,18 +13,15 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 from ksweep._errors import KsweepError
 from ksweep.cluster import janitor
-from ksweep.executor.runner import processes
 
 _PREFIX = "ksweep-ray-"
 _LONGEST_FOLDER = 41  # Ray puts sockets inside, and their paths are limited.
 _OBJECT_STORE_BYTES = 256 << 20
-_UNNEEDED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
 _SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "nowhere",
@@ -37,6 +34,7 @@ _SWITCHES = {
     "RAY_enable_worker_prestart": "0",
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
+    "SPT_NOENV": "1",  # Renaming a process would otherwise wipe the janitor's mark.
     "OPENBLAS_NUM_THREADS": "1",
 }
 # Ray reads its token once a process, so every sweep of this process must use the same.
@@ -45,71 +43,79 @@ _TOKEN = secrets.token_hex(32)
 
 @contextmanager
 def private_ray(cpus: int) -> Iterator[None]:
-    with _private_folder() as (folder, tidier):
+    with _private_folder() as folder:
         # With this file in its home, Ray does not look for a cloud.
         (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        on_terminate = signal.getsignal(signal.SIGTERM)
-        switches = {**_SWITCHES, "HOME": str(folder), "RAY_AUTH_TOKEN": _TOKEN}
-        with _environment(switches):
+        with _environment({**_SWITCHES, "HOME": str(folder), "RAY_AUTH_TOKEN": _TOKEN}):
             import ray
-            from ray._private import ray_constants
 
             if ray.is_initialized():
                 raise KsweepError(
                     "Ray is already running in this process, and ksweep starts its own. "
                     "Call ray.shutdown() first, or run ksweep in another process."
                 )
-            # Read when Ray is imported, which the caller may have done before us.
-            ray_constants.ENABLE_RAY_CLUSTER = False
-            ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
             try:
-                _start(folder, cpus)
-                if tidier.stdin:
-                    tidier.stdin.write(b"".join(b"%d\n" % pid for pid in _ray_processes()))
-                if in_main_thread and on_terminate is not None:
-                    signal.signal(signal.SIGTERM, on_terminate)  # Ray has replaced it.
+                with _signals_deferred():
+                    _start(folder, cpus)
                 yield
             finally:
-                ray.shutdown()
+                with _signals_deferred():
+                    ray.shutdown()
 
 
 def _start(folder: Path, cpus: int) -> None:
     import ray
-    from ray._private.node import Node
+    from ray._private import node, ray_constants, utils
 
-    # Ray has no switch for these. A private one needs none, and each costs 80 MB and 0.7 s.
-    skipped = {name: getattr(Node, name) for name in _UNNEEDED_SERVICES}
+    # Read when Ray is imported, which the caller may have done before us.
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    # Ray has no switch for these. The three services each cost 80 MB and 0.7 s, for nothing.
+    unwanted = [
+        (utils, "set_sigterm_handler"),
+        *((node.Node, f"start_{name}") for name in ("api_server", "monitor", "log_monitor")),
+    ]
+    with ExitStack() as undo:
+        for owner, name in unwanted:
+            undo.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, lambda *_, **__: None)
+        os.environ[janitor.MARK] = str(folder)
+        undo.callback(os.environ.pop, janitor.MARK)
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                num_gpus=0,
+                resources={"TPU": 0},  # Ray asks a metadata address about any that it finds.
+                object_store_memory=_OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=str(folder),
+            )
+        except Exception as error:
+            raise KsweepError(
+                f"Ray did not start: {error}\nIt needs loopback and room in {folder.parent}. "
+                "`ksweep doctor` checks both."
+            ) from error
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """A Ray that is interrupted half started cannot be shut down."""
+    arrived: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    stops = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    handlers = {
+        stop: signal.signal(stop, lambda number, _: arrived.append(number)) for stop in stops
+    }
     try:
-        for name in skipped:
-            setattr(Node, name, lambda *_, **__: None)
-        ray.init(
-            address="local",
-            num_cpus=cpus,
-            num_gpus=0,
-            resources={"TPU": 0},  # Ray asks a metadata address about any that it finds.
-            object_store_memory=_OBJECT_STORE_BYTES,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=str(folder),
-        )
-    except Exception as error:
-        raise KsweepError(
-            f"Ray did not start: {error}\nIt needs loopback and room in {folder.parent}. "
-            "`ksweep doctor` checks both."
-        ) from error
+        yield
     finally:
-        for name, method in skipped.items():
-            setattr(Node, name, method)
-
-
-def _ray_processes() -> list[int]:
-    from ray._private import worker
-
-    node: Any = worker._global_node
-    services = [info.process.pid for infos in node.all_processes.values() for info in infos]
-    return services + [child for pid in services for child in processes.children(pid)]
+        for stop, handler in handlers.items():
+            signal.signal(stop, signal.SIG_DFL if handler is None else handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 @contextmanager
@@ -128,17 +134,16 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _private_folder() -> Iterator[tuple[Path, subprocess.Popen[bytes]]]:
+def _private_folder() -> Iterator[Path]:
     parent = tempfile.gettempdir()
     if len(os.fsencode(f"{parent}/{_PREFIX}12345678")) > _LONGEST_FOLDER:
         parent = "/tmp"
     folder = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
     with subprocess.Popen(
         [sys.executable, "-I", "-S", janitor.__file__, folder],
-        bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,  # It must outlive a signal to our whole group.
-    ) as process:
-        yield Path(folder), process
+    ):
+        yield Path(folder)

@@ -37,6 +37,7 @@ class _Census:
     failures: dict[str, str] = field(default_factory=dict)
     repaired: set[str] = field(default_factory=set)
     broken_tasks: int = 0
+    last_draw: int = 0
     first_unfinished_draw: int | None = None
     complete: bool = True
 
@@ -84,9 +85,20 @@ def assemble(reader: Reader, selectors: Sequence[Selector], part: Part) -> Repor
         failed_imports=dict(sorted(census.failed_imports.items(), key=lambda i: (-i[1], i[0]))),
         failures=census.failures,
         reasons=reasons,
-        notes=notes_on(pooled, roles, census.repaired),
+        notes=notes_on(pooled, roles, census.repaired) + _notes_on_part(part, census, len(pools)),
         settings=settings,
     )
+
+
+def _notes_on_part(part: Part, census: _Census, pooled_tasks: int) -> list[str]:
+    notes = []
+    if part.draws is not None and part.draws > census.last_draw + 1:
+        notes.append(f"--draws is {part.draws}, but no draw is numbered above {census.last_draw}.")
+    if 0 < pooled_tasks < len(census.tasks):
+        notes.append(
+            f"Tasks left out for having no finished draw: {len(census.tasks) - pooled_tasks}."
+        )
+    return notes
 
 
 def _chosen_arms(roles: dict[str, str], names: Sequence[str] | None) -> dict[str, str]:
@@ -123,6 +135,7 @@ def _take_census(reader: Reader, roles: dict[str, str], part: Part) -> _Census:
             census.failures[task.name] = f"not fully judged, because {failures[0].reason}"
         if rows:
             census.tasks.append(task)
+            census.last_draw = max(census.last_draw, rows[-1].draw)
         if any(row.attempt for row in rows):
             census.repaired.add(task.name)
         unfinished = [row.draw for row in rows if row.verdict is None][:1]

@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 import json
+import logging
 import typing
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -17,6 +18,8 @@ from ksweep.store.reader import Reader
 _COLUMNS = [field.name for field in dataclasses.fields(Attempt)]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PARQUET_ROWS = 100_000
+
+_log = logging.getLogger("ksweep")
 
 Writer = Callable[[Reader, BinaryIO], None]
 
@@ -57,8 +60,10 @@ def _write_parquet(reader: Reader, output: BinaryIO) -> None:
 
 def _write_human_eval(reader: Reader, output: BinaryIO) -> None:
     """One line a program candidate, since that format's readers count each line as a draw."""
+    unjudged = 0
     for task in reader.plan.tasks:
         for attempt, text in attempts_of(reader, task):
+            unjudged += attempt.verdict is None
             if attempt.role != "program" or not attempt.is_candidate:
                 continue
             form, code = reader.program(task, text)
@@ -70,6 +75,12 @@ def _write_human_eval(reader: Reader, output: BinaryIO) -> None:
                 "passed": attempt.passed,
             }
             output.write(json.dumps(line).encode() + b"\n")
+    if unjudged:
+        _log.warning(
+            "This format has no place for the %d unjudged attempts, so pass@k from it is biased. "
+            "Finish the sweep first.",
+            unjudged,
+        )
 
 
 WRITERS: dict[str, Writer] = {

@@ -1,8 +1,9 @@
 """What a reader must know about a pool before trusting its figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ksweep.analysis.pool import Pool
+from ksweep.selectors.evidence import Flags
 from ksweep.store.plan import PlannedTask
 
 
@@ -36,5 +37,23 @@ def notes_on(
     }
     shown = {text: flags for text, flags in differences.items() if not all(flags)} | caveats
     return [
-        f"{sum(flags)} of {len(flags)} tasks {text}." for text, flags in shown.items() if any(flags)
+        *(
+            f"{sum(flags)} of {len(flags)} tasks {text}."
+            for text, flags in shown.items()
+            if any(flags)
+        ),
+        *_on_unequal_draws([pool.passed for _, pool in pooled if pool.passed.size]),
     ]
+
+
+def _on_unequal_draws(passed: Sequence[Flags]) -> Iterator[str]:
+    sizes = [flags.size for flags in passed]
+    if len(set(sizes)) < 2:
+        return
+    yield f"Tasks have from {min(sizes)} to {max(sizes)} programs; pass@k ends at the least."
+    short_ones_end_in_a_pass = all(flags[-1] for flags in passed if flags.size < max(sizes))
+    if short_ones_end_in_a_pass and not any(flags[:-1].any() for flags in passed):
+        yield (
+            "Drawing seems to have stopped at each task's first pass. "
+            "If so, pass@k and random are too high: do not publish them."
+        )

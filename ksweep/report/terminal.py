@@ -21,7 +21,7 @@ def printable(text: str) -> str:
 
 def show(report: Report, console: Console) -> None:
     def say(text: str, style: str = "") -> None:
-        console.print(Text(printable(text), style), soft_wrap=True)
+        console.print(Text(printable(text), style), soft_wrap=not console.is_terminal)
 
     def section(title: str, table: Table) -> None:
         say(f"\n{title}", "bold")
@@ -60,10 +60,12 @@ def _heading(report: Report) -> Iterable[str]:
 
 
 def _unfinished(report: Report) -> str:
+    if not report.unjudged:
+        return "Unfinished, though this part of the pool is fully judged."
     text = f"Unfinished: {report.unjudged:,} attempts have no verdict."
     if report.draws_finished is not None:
         text += (
-            f" The figures use the draws below {report.draws_finished}, which all tasks have."
+            f" The figures use the draws below {report.draws_finished}, finished on every task."
             if report.tasks
             else " No draw is finished on every task yet."
         )
@@ -101,7 +103,7 @@ def _selector_table(report: Report) -> Table:
             *(_count(result.correct), _share(result.accuracy)),
             *(_count(result.commits), _count(result.commit_correct)),
             *against_direct,
-            _MISSING if key == "direct" else headroom,
+            headroom,
         ]
 
     headings = ["selector", "correct", "accuracy", "commits", "right"]

@@ -16,10 +16,8 @@ from ksweep.tasks.task import Task
 _ADD_ATTEMPT = """
 INSERT OR IGNORE INTO attempts VALUES (?, ?, ?, ?, (SELECT id FROM texts WHERE digest = ?), ?)
 """
-_STORED_TEXT = """
-SELECT digest FROM attempts JOIN texts ON texts.id = text
-WHERE (task, draw, arm, attempt) = (?, ?, ?, ?)
-"""
+_KEY = "(task, draw, arm, attempt) = (?, ?, ?, ?)"
+_STORED = f"SELECT digest, facts FROM attempts JOIN texts ON texts.id = text WHERE {_KEY}"
 _log = logging.getLogger("ksweep")
 
 
@@ -37,7 +35,8 @@ def admit(
     with connection:
         planned = [_plan_task(connection, task, grading) for task, grading in tasks]
         earlier = previous.arms if previous else {}
-        arms = {arm: role for arm, role in earlier.items() if arm not in intake.arms} | intake.arms
+        # Only a command that names every arm can be said to give their order.
+        arms = intake.arms if earlier.keys() <= intake.arms.keys() else earlier | intake.arms
         _add_samples(connection, intake, planned)
         plan = Plan(planned, arms, settings)
         save_plan(connection, plan)
@@ -87,8 +86,12 @@ def _add_samples(connection: sqlite3.Connection, intake: Intake, tasks: list[Pla
     )
     for task, draw, arm, attempt, text, facts, place in intake.samples():
         key = (task_ids[task], draw, arm_ids[arm], attempt)
-        is_new = connection.execute(_ADD_ATTEMPT, (*key, text, facts)).rowcount
-        if not is_new and connection.execute(_STORED_TEXT, key).fetchall() != [(text,)]:
+        if connection.execute(_ADD_ATTEMPT, (*key, text, facts)).rowcount:
+            continue
+        [(stored_text, stored_facts)] = connection.execute(_STORED, key).fetchall()
+        if facts not in (None, stored_facts):
+            connection.execute(f"UPDATE attempts SET facts = ? WHERE {_KEY}", (facts, *key))
+        if stored_text != text:
             raise InputError(
                 f"{decode(place)}: the run folder holds other text for "
                 f"{name_attempt(task, arm, draw, attempt)}. "

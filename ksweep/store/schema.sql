@@ -1,4 +1,4 @@
--- Format 1. Rows are only ever added.
+-- Format 1. Rows are only ever added, and only an attempt's facts may change.
 
 -- What was drawn. Nothing here depends on how it is graded.
 CREATE TABLE tasks (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);

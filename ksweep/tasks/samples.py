@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import os
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -44,13 +45,21 @@ def read_samples(
     """The samples of the `chosen` tasks. Those of the other tasks are checked and passed over."""
     reader = _Reader(tasks)
     seen = set()
+    named_after: dict[str, Path] = {}
     for path in paths:
-        if path.resolve() in seen:
+        if os.path.realpath(path) in seen:
             raise InputError(f"{path} is given twice, which would count its draws twice. Drop one.")
-        seen.add(path.resolve())
+        seen.add(os.path.realpath(path))
         sample, default_arm = None, stem(path)
         for record in read_records(path):
             sample = reader.read(record, default_arm)
+            if not record.has("arm") and named_after.setdefault(default_arm, path) != path:
+                _log.warning(
+                    '%s and %s have the same name and no "arm", so they count as one arm, %s. '
+                    'If they differ in model or prompt, rename one or add "arm".',
+                    *(named_after[default_arm], path, default_arm),
+                )
+                named_after[default_arm] = path
             if sample.task_id in chosen:
                 reader.check_gradable(record, sample)
                 yield sample
