@@ -23,9 +23,9 @@ VALUES = st.recursive(
 )
 
 
-def cross(sender, receiver, roots, changes=False):
+def cross(sender, receiver, roots):
     """Plain data needs neither end's help, so there is none."""
-    return decode(None, receiver, unpack(pack(encode(None, sender, roots, changes))))
+    return decode(None, receiver, unpack(pack(encode(None, sender, roots))))
 
 
 @given(VALUES)
@@ -38,7 +38,7 @@ def test_a_change_to_an_argument_goes_back(argument, added):
     ours, theirs = Table(), Table()
     [copy] = cross(ours, theirs, [argument])
     copy.insert(0, added)
-    [returned] = cross(theirs, ours, [copy], changes=True)
+    [returned] = cross(theirs, ours, [copy])
     assert returned is argument
     assert repr(argument) == repr(copy)
 

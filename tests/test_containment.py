@@ -252,6 +252,7 @@ _ITEMS = st.lists(
 )
 _MESSAGES = st.tuples(
     st.sampled_from(["return", "raise", "call with keywords", "load"]),
+    st.integers(0, 3),
     st.tuples(st.lists(st.tuples(_KINDS, st.none(), _ITEMS), max_size=3), st.just([]), _ITEMS),
 )
 

@@ -148,3 +148,48 @@ def test_a_callback_shows_nothing_of_the_test(judge):
     task = asserts("secret = 'key-77'\nassert f(lambda: secret and 0) == secret")
     program = "def f(g): return g.__globals__.get('secret') or g.__closure__[0].cell_contents"
     assert judge(task, program).verdict in ("wrong", "error")
+
+
+@pytest.mark.parametrize(
+    ("program", "test"),
+    [
+        (
+            "def f(d, key): return d[key]",
+            "d = {1: 2, 3: 4}\nfor key in d: assert f(d, key) == d[key]",
+        ),
+        (
+            "seen = []\ndef f(x):\n seen.append(x)\n return seen[0] is x",
+            "x = []\nassert f(x) and f(x)",
+        ),
+        (
+            "log = []\ndef f(x):\n log.append(x)\n return log",
+            "first = f(1)\nf(2)\nassert first == [1, 2]",
+        ),
+        (
+            "def f(x): return x * 2",
+            "from concurrent.futures import ThreadPoolExecutor as T\n"
+            "with T(4) as pool: assert list(pool.map(f, range(200))) == list(range(0, 400, 2))",
+        ),
+        (
+            "def f(box): return box.double + box.LIMIT",
+            "class Box:\n LIMIT = 1\n size = 2\n @property\n def double(self): return 2 * self.size\n"
+            "assert f(Box()) == 5",
+        ),
+        ("def f(add): add(1)", "seen = []\nf(seen.append)\nassert seen == [1]"),
+    ],
+    ids=["iterating", "same argument", "same result", "threads", "properties", "bound method"],
+)
+def test_calls_behave_as_in_one_process(judge, program, test):
+    outcome = judge(asserts(test), program)
+    assert outcome.verdict == "pass", outcome.detail
+
+
+def test_the_cost_of_crossing_is_not_the_programs(judge):
+    task = asserts("for x in range(20000): assert f(x) == x", timeout=0.1)
+    assert judge(task, "def f(x): return x").verdict == "pass"
+
+
+def test_in_is_a_method_of_a_class_that_the_task_asks_for(judge):
+    task = asserts("assert 2 in Evens() and 3 not in Evens()", entry_point="Evens")
+    program = "class Evens:\n def __contains__(self, x): return x % 2 == 0"
+    assert judge(task, program).verdict == "pass"

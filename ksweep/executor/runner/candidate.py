@@ -9,11 +9,11 @@ import operator
 import os
 import random
 import sys
-from _thread import RLock
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
+from .collect import run_defined_tests
 from .peer import PROCESS, RAISE, TOO_LARGE, Peer
 from .plain import MUTABLE_NAMES, as_base, is_numpy_scalar, plain_base
 from .programs import RESTRICTED_BUILTINS, compile_program
@@ -26,7 +26,6 @@ DESCRIPTOR = 63  # The line to the judge, out of the way of a program's own.
 _READ_BYTES = 16384
 _RECURSION_LIMIT = 1010  # A script's usual 1,000, after our own frames.
 _BUILTINS = vars(builtins)
-_CLEAN_BUILTINS = dict(_BUILTINS)
 # Bound early: a right program may patch `os`.
 _exit, _getpid, _read, _write = os._exit, os.getpid, os.read, os.write
 
@@ -36,7 +35,6 @@ class Candidate(Peer):
         super().__init__()
         self._frames = FrameBuffer()
         self._pid = _getpid()
-        self._turn = RLock()  # The program's threads may call back at the same time.
         self._mirrored_classes: dict[type, int] = {}
 
     def serve_forever(self) -> None:
@@ -57,20 +55,20 @@ class Candidate(Peer):
         while data:
             data = data[_write(DESCRIPTOR, data) :]
 
-    def receive(self) -> tuple[str, Any]:
+    def receive(self) -> tuple[str, int, Any]:
         while (body := self._frames.take()) is None:
             chunk = _read(DESCRIPTOR, _READ_BYTES)
             if not chunk:
                 _exit(0)
             self._frames.feed(chunk)
-        kind, content = unpack(body)
-        return kind, content
+        kind, choice, content = unpack(body)
+        return kind, choice, content
 
     def reply(self, kind: str, table: Table, value: object) -> None:
         try:
             super().reply(kind, table, value)
         except (TooLarge, RecursionError):
-            self.send([TOO_LARGE, None])
+            self.send([TOO_LARGE, 0, None])
 
     def load(
         self,
@@ -85,9 +83,7 @@ class Candidate(Peer):
     ) -> int | None:
         """Runs the program afresh. Returns the entry point's number, if it is a function."""
         if self.namespace:
-            _BUILTINS.clear()
-            _BUILTINS.update(_CLEAN_BUILTINS)
-            os.chdir(os.environ["TMPDIR"])
+            self.namespace.clear()  # Its functions refer back to it, so it would stay.
         self.data_only, self.shared_classes = data_only, [*shared_classes]
         sys.setrecursionlimit(_RECURSION_LIMIT)
         random.seed(seed)
@@ -115,9 +111,13 @@ class Candidate(Peer):
             raise NameError(f"name {name!r} is not defined")
         return self.namespace[name]
 
-    def run_test(self, source: str) -> None:
+    def run_test(self, source: str, entry_point: str) -> None:
         self.namespace["__builtins__"] = _BUILTINS
+        given = set(self.namespace)
         exec(compile(source, "<test>", "exec", dont_inherit=True), self.namespace)
+        # Here we cannot tell whether the case ran its tests; at worst they run twice.
+        defined = {name: value for name, value in self.namespace.items() if name not in given}
+        run_defined_tests(defined, self.namespace[entry_point])
 
     def describe_class(self, cls: type) -> object | None:
         if cls in self._mirrored_classes:
@@ -127,15 +127,16 @@ class Candidate(Peer):
     def resolve_class(self, description: Any) -> type:
         if isinstance(description, str):
             return super().resolve_class(description)
-        number, name, methods = description
+        number, name, methods, properties, constants = description
 
         def mirror() -> type:
             members = {method: self._callback(callback) for method, callback in methods.items()}
-            cls = type(name, (), members)
+            members |= {key: property(self._callback(get)) for key, get in properties.items()}
+            cls = type(name, (), members | constants)
             self._mirrored_classes[cls] = number
             return cls
 
-        mirrored: type = self.stand_in(number, mirror)
+        mirrored: type = self.stand_in(~number, mirror)  # `number` is the class as a callback.
         return mirrored
 
     def export_object(self, value: object) -> tuple[str, list[Any]]:
@@ -147,7 +148,7 @@ class Candidate(Peer):
             return "copy", [as_base(value, base)]
         handle = [self.lend(value), cls.__name__]
         if base is None:
-            return "handle", handle
+            return "handle", [*handle, *filter(self.is_shared, cls.__mro__)]
         if base in MUTABLE_NAMES:
             return "container", [*handle, base]
         return "derived", [*handle, as_base(value, base)]
@@ -169,8 +170,7 @@ class Candidate(Peer):
 
     def _callback(self, number: int) -> Any:
         def callback(*arguments: object, **keywords: object) -> object:
-            with self._turn:
-                kind, value = self.exchange("call with keywords", number, keywords, *arguments)
+            kind, value = self.exchange("call with keywords", number, keywords, *arguments)
             if kind == RAISE:
                 raise value
             return value
@@ -198,6 +198,7 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "lookup": Candidate.lookup,
     "run test": Candidate.run_test,
     "call with keywords": lambda function, keywords, *arguments: function(*arguments, **keywords),
+    "contains": operator.contains,
     "contents": _contents,
     "enter": lambda manager: manager.__enter__(),
     "exit": lambda manager, kind, error: manager.__exit__(kind, error, None),

@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 from .handles import type_name
-from .plain import FROZEN, MUTABLE_NAMES, qualified_name
+from .plain import FROZEN, MUTABLE, MUTABLE_NAMES, qualified_name
 from .wire import TooLarge, pack
 
 MAX_DEPTH = 200
@@ -64,7 +64,11 @@ class _Normalizer:
             return self.one(value.tolist(), depth + 1)
         if cls is bytearray:
             return bytes(value)
-        parts = list(value) if cls in MUTABLE_NAMES else FROZEN[name][0](value)
+        parts = (
+            MUTABLE[MUTABLE_NAMES[cls]][1](value)
+            if cls in MUTABLE_NAMES
+            else FROZEN[name][0](value)
+        )
         return {name: self.each(parts, depth)}
 
     def _number(self, value: float) -> float:
@@ -75,8 +79,10 @@ class _Normalizer:
     def _exact_number(self, value: Any) -> Any:
         try:
             nearest = float(value)
-        except (OverflowError, ValueError):
+        except OverflowError:
             nearest = math.inf
+        except ValueError:  # A signalling NaN.
+            return math.nan
         if math.isfinite(nearest) and int(value) == value:
             return int(value)
         if self._keep_floats or nearest == value:
@@ -158,6 +164,8 @@ def _pair_off(outputs: list[Any], expected: list[Any], tolerance: float) -> bool
     try:
         if _close(sorted(outputs), sorted(expected), tolerance):
             return True
+        if all(type(item) is float and math.isfinite(item) for item in (*outputs, *expected)):
+            return False  # On a line, the sorted pairing is the best there is.
     except TypeError:
         pass
     # Closeness is not transitive, so in general this takes a bipartite matching.

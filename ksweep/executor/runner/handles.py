@@ -5,24 +5,54 @@ value, or let it agree with anything.
 """
 
 import operator
+import re
 from collections.abc import Callable
+from types import GeneratorType, MethodType
 from typing import Any
 
 Request = Callable[..., Any]
+
+_KNOWN_TYPES = {
+    cls.__name__: cls for cls in (GeneratorType, re.Match, re.Pattern, map, filter, zip)
+}
 
 
 class Handle:
     """Forwards calls, attributes, indexing, iteration, `len`, truth and conversions."""
 
-    __slots__ = ("__weakref__", "_ksweep_number", "_ksweep_request", "_ksweep_type_name")
+    __slots__ = (
+        *("__weakref__", "_ksweep_base", "_ksweep_number", "_ksweep_request", "_ksweep_type_name"),
+    )
+    _ksweep_base: type
     _ksweep_number: int
     _ksweep_request: Request
     _ksweep_type_name: str
 
-    def __init__(self, request: Request, number: int, type_name: str) -> None:
+    def __init__(
+        self, request: Request, number: int, type_name: str, base: type | None = None
+    ) -> None:
+        object.__setattr__(self, "_ksweep_base", base or _KNOWN_TYPES.get(type_name, Handle))
         object.__setattr__(self, "_ksweep_number", number)
         object.__setattr__(self, "_ksweep_request", request)
         object.__setattr__(self, "_ksweep_type_name", type_name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` goes by."""
+        return self._ksweep_base
+
+    def __get__(self, instance: object, owner: object = None) -> object:
+        is_method = instance is not None and self._ksweep_type_name == "function"
+        return MethodType(self, instance) if is_method else self
+
+    def __contains__(self, item: object) -> bool:
+        answer = self._ksweep_request("contains", self._ksweep_number, item)
+        handle: Any = self
+        return (
+            any(each is item or each == item for each in handle)
+            if answer is NotImplemented
+            else bool(answer)
+        )
 
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
         if keywords:
@@ -59,17 +89,8 @@ for _name in (
 class ContainerHandle(Handle):
     """An instance of a subclass of list, dict or set: it compares as its present contents."""
 
-    __slots__ = ("_ksweep_base",)
+    __slots__ = ()
     __hash__ = None  # type: ignore[assignment]
-    _ksweep_base: type
-
-    def __init__(self, request: Request, number: int, type_name: str, base: type) -> None:
-        super().__init__(request, number, type_name)
-        object.__setattr__(self, "_ksweep_base", base)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return self._ksweep_base
 
     def __contains__(self, item: object) -> bool:
         return item in _contents(self)
@@ -103,5 +124,10 @@ def with_attributes(value: Any, handle: Handle) -> object:
     base = type(value)
     if base not in (int, float, str, bytes, tuple, frozenset):
         return value
-    members = {"__getattr__": lambda _, name: getattr(handle, name)}
+    members: dict[str, object] = {"__getattr__": lambda _, name: getattr(handle, name)}
+    if base is tuple:  # A named tuple may have fields of these names.
+        members |= {
+            name: property(operator.methodcaller("__getattr__", name))
+            for name in ("count", "index")
+        }
     return type(handle._ksweep_type_name, (base,), members)(value)

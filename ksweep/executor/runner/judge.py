@@ -89,6 +89,7 @@ def main(settings: Settings) -> None:
     messages = host.messages()
     next(messages)  # The host speaks first: Docker loses what comes with its attach response.
     kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
+    del sys.argv[1:]  # `unittest.main` reads it.
     warnings.simplefilter("ignore")
     os.environ.update(HOME=settings["scratch"][0], TMPDIR=settings["scratch"][0])
     confine.confine_judge(settings)

@@ -10,11 +10,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import scratch
+from . import processes, scratch
 from .forkserver import CONTROL_DESCRIPTOR, REPLY
 from .protocol import HEARTBEAT_SECONDS, MEGABYTE, Settings
 
 _STACK_BYTES = 8 * MEGABYTE
+_SPARE_BYTES = 4 * MEGABYTE
 _PATIENCE_SECONDS = 120
 
 
@@ -53,6 +54,12 @@ class Nursery:
             self._start_server()
         self.clear_scratch()
         return status
+
+    def child_is_as_new(self) -> bool:
+        """It has started nothing, and has not grown."""
+        pid = self.child.pid
+        growth = processes.peak_memory(pid) - processes.peak_memory(self.server)
+        return growth < _SPARE_BYTES and processes.is_only_descendant(pid, self.server)
 
     def signal_all(self, number: int) -> None:
         """The fork server, the child and all that it started."""

@@ -2,6 +2,7 @@
 
 import builtins
 import sys
+from _thread import RLock
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,9 @@ RAISE = "raise"
 TOO_LARGE = "too large"
 PROCESS = -1  # The number for a request that is about no object.
 
+# Copies stay linked from call to call while their table is small. Then a new one is begun, or,
+# in the middle of a call, one that lasts for a single exchange.
+_SAME_TABLE, _NEW_TABLE, _PASSING_TABLE = range(3)
 _COPIED = SCALARS | {list, tuple, dict, set}
 _HEAP_TYPE = 1 << 9
 _ERROR_FIELDS = ("name", "filename")  # What built-in exceptions keep outside `args`.
@@ -26,6 +30,9 @@ class Peer(ABC):
         self.namespace: dict[str, Any] = {}
         self.shared_classes: list[str] = []  # Defined by the prefix, so both ends have their own.
         self.data_only = False  # Replies are whole copies, and arguments' changes stay behind.
+        self._table: Table | None = None
+        self._depth = 0
+        self._turn = RLock()  # A test's threads, or a program's, may call at the same time.
         self.lent: dict[int, object] = {}
         self._numbers: dict[int, int] = {}
         self._stand_ins: dict[int, Any] = {}
@@ -35,7 +42,7 @@ class Peer(ABC):
     def send(self, message: list[Any]) -> None: ...
 
     @abstractmethod
-    def receive(self) -> tuple[str, Any]: ...
+    def receive(self) -> tuple[str, int, Any]: ...
 
     @abstractmethod
     def perform(self, operation: str, number: int, *arguments: Any) -> object:
@@ -51,26 +58,45 @@ class Peer(ABC):
         return decode(self, table, body)
 
     def reply(self, kind: str, table: Table, value: object) -> None:
-        self.send([kind, encode(self, table, [value], changes=True)])
+        self.send([kind, _SAME_TABLE, encode(self, table, [value])])
+
+    def begin_case(self) -> None:
+        self._table = None
 
     def exchange(self, operation: str, *arguments: object) -> tuple[str, Any]:
         """Asks the other end, and serves its own requests until it answers."""
-        table = Table()
-        self.send([operation, encode(self, table, arguments)])
-        while True:
-            kind, body = self.receive()
-            if kind in (RETURN, RAISE):
-                values = self.decode(Table() if self.data_only else table, body)
-                return kind, values[0] if values else None
-            self.serve(kind, body)
+        with self._turn:
+            if self._table is not None and self._table.is_small() and not self.data_only:
+                choice = _SAME_TABLE
+            else:
+                choice = _PASSING_TABLE if self._depth else _NEW_TABLE
+            table = self._table_for(choice)
+            self.send([operation, choice, encode(self, table, arguments)])
+            self._depth += 1
+            try:
+                while (message := self.receive())[0] not in (RETURN, RAISE):
+                    self.serve(*message)
+            finally:
+                self._depth -= 1
+            values = self.decode(Table() if self.data_only else table, message[2])
+            return message[0], values[0] if values else None
 
-    def serve(self, operation: str, body: Any) -> None:
-        table = Table()
+    def _table_for(self, choice: int) -> Table:
+        if choice == _PASSING_TABLE:
+            return Table()
+        if choice == _NEW_TABLE or self._table is None:
+            self._table = Table()
+        return self._table
+
+    def serve(self, operation: str, choice: int, body: Any) -> None:
+        table = self._table_for(choice)
         arguments = self.decode(table, body)
+        self._depth += 1
         try:
             kind, value = RETURN, self.perform(operation, *arguments)
         except BaseException as error:
             kind, value = RAISE, error
+        self._depth -= 1
         self.reply(kind, Table() if self.data_only else table, value)
 
     def lend(self, value: object) -> int:

@@ -7,6 +7,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from importlib import import_module
 from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
@@ -46,6 +47,11 @@ MUTABLE: dict[str, tuple[type, Parts, Callable[[Any, list[Any]], None]]] = {
         defaultdict,
         lambda value: [value.default_factory, *_pairs(value)],
         _fill_defaultdict,
+    ),
+    "SimpleNamespace": (
+        SimpleNamespace,
+        lambda value: _pairs(vars(value)),
+        lambda target, parts: _fill_dict(vars(target), parts),
     ),
     "deque": (
         deque,
@@ -106,6 +112,16 @@ FROZEN: dict[str, tuple[Parts, Callable[[list[Any]], object]]] = {
     "builtins.dict_values": (list, lambda parts: dict(enumerate(parts)).values()),
     "builtins.dict_items": (list, lambda parts: dict(parts).items()),
     "numpy.ndarray": (lambda value: [value.dtype.str, value.shape, value.tobytes()], _build_array),
+    "array.array": (
+        lambda value: [value.typecode, value.tobytes()],
+        _constructor("array", "array", str, bytes),
+    ),
+    "uuid.UUID": (lambda value: [value.hex], _constructor("uuid", "UUID", str)),
+    **{
+        f"{module}.{name}": (lambda value: [str(value)], _constructor("pathlib", name, str))
+        for module in ("pathlib", "pathlib._local")
+        for name in ("PosixPath", "PurePosixPath")
+    },
     "decimal.Decimal": (lambda value: [str(value)], _constructor("decimal", "Decimal", str)),
     "fractions.Fraction": (
         _fields("numerator", "denominator"),

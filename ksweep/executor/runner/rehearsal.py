@@ -34,8 +34,8 @@ def rehearse() -> None:
     code = marshal.dumps(compile_program(_PROGRAM, "", restricted=False))
     nodes = [["list", None, [2, 1]]]
     requests = [
-        ["load", [[], [], [PROCESS, None, "", code, "f", False, 0, False]]],
-        *(["call", [nodes, [], [0, [0], text]]] for text in ("ab", "")),
+        ["load", 1, [[], [], [PROCESS, None, "", code, "f", False, 0, False]]],
+        *(["call", 1, [nodes, [], [0, [0], text]]] for text in ("ab", "")),
     ]
     ours, theirs = _socket.socketpair()
     os.dup2(theirs.fileno(), DESCRIPTOR)

@@ -1,14 +1,16 @@
 """The judge's end of the conversation with one candidate process. It believes nothing."""
 
 import socket
+import sys
 from collections.abc import Callable, Iterator
-from types import FunctionType
+from io import IOBase
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, NoReturn
 
 from .handles import ContainerHandle, Handle, with_attributes
 from .peer import RAISE, TOO_LARGE, Peer, is_record_class
-from .plain import MUTABLE_NAMES, as_base, is_numpy_scalar, plain_base
-from .protocol import ERROR, MAX_VALUE_BYTES, OUTPUT_LIMIT
+from .plain import MUTABLE_NAMES, SCALARS, as_base, is_numpy_scalar, plain_base
+from .protocol import ERROR, MAX_VALUE_BYTES, OUTPUT_LIMIT, TaskSpec
 from .values import Table
 from .watch import POLL_SECONDS, Watch
 from .wire import FrameBuffer, TooLarge, frame, unpack
@@ -25,19 +27,32 @@ class TaskFault(BaseException):
 
 
 class Session(Peer):
-    def __init__(self, connection: socket.socket, watch: Watch) -> None:
+    def __init__(self, connection: socket.socket, watch: Watch, task: TaskSpec) -> None:
         super().__init__()
+        self.data_only = task["kind"] == "call"
+        self.shared_classes = [] if self.data_only else task["shared_classes"]
+        # Where the task asks for a class, `in` is one of its methods and not a comparison.
+        self._asks_for_class = task["entry_point"][:1].isupper()
+        self.requests = 0
         connection.settimeout(POLL_SECONDS)
         self._connection = connection
         self._watch = watch
         self._frames = FrameBuffer(MAX_VALUE_BYTES)
         self._callbacks: dict[int, Callable[..., object]] = {}
+        self._bound_methods: dict[tuple[int, str], Callable[..., object]] = {}
         self._test_classes: dict[int, type] = {}
         self.task_fault: str | None = None
         self.last_result: list[object] = []
 
+    def begin_case(self) -> None:
+        super().begin_case()
+        self.last_result = []
+
     def request(self, operation: str, *arguments: object) -> Any:
         """The candidate's answer. Its exception is raised here, marked as its own."""
+        if operation == "contains" and not self._asks_for_class:
+            return NotImplemented
+        self.requests += 1
         kind, value = self.exchange(operation, *arguments)
         if kind == RAISE:
             if not issubclass(type(value), BaseException):
@@ -48,38 +63,42 @@ class Session(Peer):
             self.last_result = [value]
         return value
 
-    def handle(self, number: int, type_name: str) -> Handle:
-        handle: Handle = self.stand_in(number, lambda: Handle(self.request, number, type_name))
+    def handle(self, number: int, type_name: str, base: type | None = None) -> Handle:
+        handle: Handle = self.stand_in(
+            number, lambda: Handle(self.request, number, type_name, base)
+        )
         return handle
 
     def perform(self, operation: str, number: int, *arguments: Any) -> object:
         keywords, *positional = arguments
         return self._callbacks[number](*positional, **keywords)
 
-    def serve(self, operation: str, body: Any) -> None:
+    def serve(self, operation: str, choice: int, body: Any) -> None:
         if operation != "call with keywords":
             self._refuse(TooLarge() if operation == TOO_LARGE else ValueError())
-        super().serve(operation, body)
+        super().serve(operation, choice, body)
 
     def send(self, message: list[Any]) -> None:
         data = memoryview(frame(message))
+        self._watch.allow_for_message(len(data))
         while data:
             self._watch.look_if_due()
             try:
                 data = data[self._connection.send(data) :]
             except TimeoutError:
-                continue
+                self._watch.look_if_due(after_silence=True)
             except OSError:
                 self._watch.note_process_ended()
 
-    def receive(self) -> tuple[str, Any]:
+    def receive(self) -> tuple[str, int, Any]:
         try:
             while (body := self._frames.take()) is None:
                 self._frames.feed(self._read())
-            kind, content = unpack(body)
+            kind, choice, content = unpack(body)
         except Exception as error:
             self._refuse(error)
-        return kind, content
+        self._watch.allow_for_message(len(body))
+        return kind, choice, content
 
     def _read(self) -> bytes:
         while True:
@@ -87,7 +106,7 @@ class Session(Peer):
             try:
                 return self._connection.recv(_READ_BYTES) or self._watch.note_process_ended()
             except TimeoutError:
-                continue
+                self._watch.look_if_due(after_silence=True)
             except OSError:
                 self._watch.note_process_ended()
 
@@ -106,14 +125,19 @@ class Session(Peer):
     def describe_class(self, cls: type) -> object | None:
         if self.is_shared(cls) or cls.__module__ != TESTS_MODULE or not is_record_class(cls):
             return super().describe_class(cls)
-        methods = {
-            name: self._lend_callback(member)
-            for base in reversed(cls.__mro__)
-            for name, member in vars(base).items()
-            if isinstance(member, FunctionType) and name not in _KEPT_METHODS
+        members = {
+            name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()
         }
+        methods, properties, constants = {}, {}, {}
+        for name, member in members.items():
+            if isinstance(member, FunctionType) and name not in _KEPT_METHODS:
+                methods[name] = self._lend_callback(member)
+            elif isinstance(member, property) and member.fget:
+                properties[name] = self._lend_callback(member.fget)
+            elif type(member) in SCALARS and not name.startswith("__"):
+                constants[name] = member
         self._test_classes[self.lend(cls)] = cls
-        return [self.lend(cls), cls.__name__, methods]
+        return [self.lend(cls), cls.__name__, methods, properties, constants]
 
     def resolve_class(self, description: Any) -> type:
         if type(description) is int:
@@ -121,14 +145,18 @@ class Session(Peer):
         return super().resolve_class(description)
 
     def _lend_callback(self, function: Callable[..., object]) -> int:
+        if isinstance(function, MethodType | BuiltinMethodType):  # Each look-up makes a new one.
+            key = id(function.__self__), function.__name__
+            function = self._bound_methods.setdefault(key, function)
         self._callbacks[self.lend(function)] = function
         return self.lend(function)
 
     def export_object(self, value: object) -> tuple[str, list[Any]]:
         cls = type(value)
-        if callable(value):
+        is_library_class = isinstance(value, type) and value.__module__ in sys.stdlib_module_names
+        if callable(value) and not is_library_class:
             return "callback", [self._lend_callback(value)]
-        if isinstance(value, Iterator):
+        if isinstance(value, Iterator) and not isinstance(value, IOBase):
             return "iterator", [self._lend_callback(value.__next__)]
         if is_numpy_scalar(cls):
             return "copy", [value.item()]  # type: ignore[attr-defined]
@@ -152,7 +180,7 @@ class Session(Peer):
             return parts[0]
         number, type_name = int(parts[0]), str.__str__(parts[1])
         if kind == "handle":
-            return self.handle(number, type_name)
+            return self.handle(number, type_name, next(filter(self.is_shared, parts[2:]), None))
         if kind == "container" and parts[2] in MUTABLE_NAMES:
             container = ContainerHandle(self.request, number, type_name, parts[2])
             return self.stand_in(number, lambda: container)

@@ -1,6 +1,5 @@
 """A task as the judge holds it: compiled once, and used for many candidates."""
 
-import copy
 import hashlib
 import marshal
 from functools import cached_property
@@ -8,9 +7,11 @@ from types import CodeType
 from typing import Any
 
 from . import wording
+from .checker import CHECKER_FILE
 from .compare import normal_form, same
 from .protocol import MEGABYTE, PASS, WRONG, TaskSpec
 from .session import TaskFault
+from .statefulness import may_leave_state
 from .wire import pack
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
@@ -52,49 +53,38 @@ class Task:
                 f"its prefix fails: {wording.exception_text(error)}"
             ) from None
 
-    def grade(self, case: Any, output: Any, kept: dict[bytes, bytes]) -> tuple[str, str, bytes]:
-        """The verdict on a `call` case's output, why, and the output's digest."""
-        compare, tolerance = self.spec["compare"], self.spec["tolerance"]
-        form = normal_form(output, compare, tolerance)
+    @cached_property
+    def checker(self) -> CodeType:
+        return _compile(self.spec["checker"] or "", CHECKER_FILE)
+
+    @cached_property
+    def may_leave_state(self) -> bool:
+        spec = self.spec
+        tests = [*spec["visible"], *spec["hidden"]] if spec["kind"] == "tests" else []
+        return any(map(may_leave_state, [spec["helpers"], spec["checker"] or "", *tests]))
+
+    def normalise(self, output: Any, kept: dict[bytes, bytes]) -> tuple[Any, bytes]:
+        """An output's normal form and its digest. It goes into `kept` if it is small enough."""
+        tolerance = self.spec["tolerance"]
+        form = normal_form(output, self.spec["compare"], tolerance)
         packed = pack(form)
         digest = hashlib.blake2b(packed, digest_size=16).digest()
         room = _KEPT_OUTPUT_BYTES if tolerance is None else _KEPT_OUTPUT_BYTES_WITH_TOLERANCE
         if len(packed) <= room:
             kept[digest] = packed
-        if self.spec["checker"] is not None:
-            if self._is_accepted(case, output):
-                return PASS, "", digest
-            return WRONG, f"the checker refused {wording.brief(output)}", digest
+        return form, digest
+
+    def compare(self, case: Any, output: Any, form: Any) -> tuple[str, str]:
+        """The verdict on a `call` case's output, and why."""
+        compare, tolerance = self.spec["compare"], self.spec["tolerance"]
         if id(case) not in self._expected:
             self._expected[id(case)] = normal_form(case["expected"], compare, tolerance)
         expected = self._expected[id(case)]
         if same(form, expected, tolerance):
-            return PASS, "", digest
+            return PASS, ""
         if compare == "table" and isinstance(form, list):
-            return WRONG, wording.table_difference(form, expected), digest
-        return WRONG, wording.difference(output, case["expected"]), digest
-
-    @cached_property
-    def _checker(self) -> CodeType:
-        return _compile(self.spec["checker"] or "", "<checker>")
-
-    def _check(self, case: Any, output: Any) -> bool:
-        namespace: dict[str, Any] = {"__name__": "checker"}
-        exec(self._checker, namespace)
-        given, expected = copy.deepcopy(case["args"]), copy.deepcopy(case["expected"])
-        return bool(namespace["check"](given, expected, output))
-
-    def _is_accepted(self, case: Any, output: Any) -> bool:
-        try:
-            return self._check(case, output)
-        except Exception:
-            pass
-        # The output is to blame only if the checker copes with a right one.
-        try:
-            self._check(case, copy.deepcopy(case["expected"]))
-        except Exception as error:
-            raise TaskFault(f"its checker fails: {wording.exception_text(error)}") from None
-        return False
+            return WRONG, wording.table_difference(form, expected)
+        return WRONG, wording.difference(output, case["expected"])
 
 
 def missing_import(error: BaseException, where: str) -> TaskFault | None:

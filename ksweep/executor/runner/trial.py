@@ -1,20 +1,20 @@
-"""Running one candidate through a task's cases."""
+"""Running one candidate through a task's cases, and replacing its process when that is needed."""
 
-import builtins
 import marshal
 import os
-import random
 import signal
 import sys
 from collections.abc import Callable
-from functools import partial
+from contextlib import nullcontext
+from functools import cached_property, partial
 from typing import Any
 
-from . import wording
+from . import checker, wording
 from .compare import NotData
 from .direct import find_answer
 from .handles import Handle
 from .nursery import Nursery
+from .outcomes import failure_of, is_candidates, result
 from .peer import PROCESS
 from .programs import compile_program
 from .protocol import (
@@ -29,7 +29,9 @@ from .protocol import (
     JobResult,
 )
 from .session import TESTS_MODULE, Session, TaskFault
-from .task import Task, missing_import
+from .statefulness import may_leave_state
+from .task import Task
+from .testcase import run_test, settings_restored
 from .watch import Stopped, Watch
 from .wire import TooLarge
 
@@ -38,32 +40,6 @@ from .wire import TooLarge
 _JUDGE_COMPILES_CHARACTERS = 20_000
 _RECURSION_LIMIT = 3000
 _EXHAUSTED = (TIMEOUT, MEMORY, OUTPUT_LIMIT)
-
-
-class _TestBuiltins(dict[str, Any]):
-    """A name that neither a test, the prefix nor Python defines is the candidate's."""
-
-    session: Session
-
-    def __missing__(self, name: str) -> object:
-        return self.session.request("lookup", PROCESS, name)
-
-
-_TEST_BUILTINS = _TestBuiltins(vars(builtins))
-_TESTS = sys.modules[TESTS_MODULE] = type(sys)(TESTS_MODULE)  # Dataclasses look their module up.
-
-
-def _result(verdict: str, detail: str = "") -> CaseResult:
-    return {"verdict": verdict, "detail": wording.tidy(detail) if detail else "", "cpu": 0.0}
-
-
-def _failure_of(error: BaseException) -> CaseResult:
-    if isinstance(error, MemoryError):
-        return _result(MEMORY, "asked for more memory than there is")
-    result = _result(ERROR, wording.exception_text(error))
-    if isinstance(error, ModuleNotFoundError) and isinstance(error.name, str):
-        result["missing_module"] = wording.tidy(error.name.partition(".")[0])
-    return result
 
 
 class Trial:
@@ -77,13 +53,15 @@ class Trial:
         self._prefix = task.spec["prefix"] if form == "completion" else ""
         self._session: Session | None = None
         self._outputs: dict[bytes, bytes] = {}
+        self._in_checker: Any = None  # The case that the checker is working on.
 
     def run(self) -> JobResult:
         try:
             visible, hidden = self._answer() if self._form == "direct" else self._execute()
         except TaskFault as fault:
-            self._end_process()
             return {"visible": [], "hidden": [], "outputs": {}, "task_fault": str(fault)}
+        finally:
+            self._end_process()
         return {"visible": visible, "hidden": hidden, "outputs": self._outputs}
 
     def _answer(self) -> tuple[list[CaseResult], list[CaseResult]]:
@@ -95,12 +73,12 @@ class Trial:
             answers.extend(find_answer(self._text, compare))
             if not answers:
                 wanted = "list of lists" if compare == "table" else "JSON value"
-                return _result(NO_CODE, f"the reply holds no {wanted}")
+                return result(NO_CODE, f"the reply holds no {wanted}")
             if len(cases) > 1:
                 answers[:] = answers[0] if isinstance(answers[0], list) else []
             if len(answers) != len(cases):
-                return _result(WRONG, f"expected a list of {len(cases)} answers, one a case")
-            return _result(PASS)
+                return result(WRONG, f"expected a list of {len(cases)} answers, one a case")
+            return result(PASS)
 
         reading = self._watched(read)
         if reading["verdict"] != PASS:
@@ -109,82 +87,90 @@ class Trial:
         return [], [self._watched(partial(self._grade, *pair)) for pair in pairs]
 
     def _execute(self) -> tuple[list[CaseResult], list[CaseResult]]:
-        spec = self._task.spec
-        if not self._task.helpers_are_sound:
-            self._check_helpers()
+        task, spec = self._task, self._task.spec
+        if not task.helpers_are_sound:  # A prefix that fails by itself would fail every candidate.
+            self._must_finish("prefix", partial(task.run_helpers, {"__name__": TESTS_MODULE}))
+            self._nursery.clear_scratch()
+            task.helpers_are_sound = True
         if len(self._text) <= _JUDGE_COMPILES_CHARACTERS:
             try:
                 code = compile_program(self._text, self._prefix, spec["restricted"])
                 self._program = marshal.dumps(code)
             except Exception as error:
-                failure = _result(ERROR, wording.exception_text(error))
+                failure = result(ERROR, wording.exception_text(error))
                 return [failure] if spec["visible"] else [], [failure]
         # Visible cases go first, so that nothing a selector sees can follow from a hidden value.
         visible = self._run_cases(spec["visible"], stop_at_failure=False)
-        hidden = self._run_cases(spec["hidden"], stop_at_failure=spec["kind"] == "tests")
-        self._end_process()
-        return visible, hidden
+        return visible, self._run_cases(spec["hidden"], stop_at_failure=spec["kind"] == "tests")
 
-    def _check_helpers(self) -> None:
-        """A prefix that fails by itself would fail every candidate."""
+    def _must_finish(self, what: str, work: Callable[[], None]) -> None:
+        def finish() -> CaseResult:
+            work()
+            return result(PASS)
 
-        def run() -> CaseResult:
-            self._task.run_helpers({"__name__": TESTS_MODULE})
-            return _result(PASS)
-
-        if self._watched(run)["verdict"] != PASS:
-            raise TaskFault("its prefix does not finish")
-        self._task.helpers_are_sound = True
+        if self._watched(finish)["verdict"] != PASS:
+            raise TaskFault(f"its {what} does not finish")
 
     def _run_cases(self, cases: list[Any], stop_at_failure: bool) -> list[CaseResult]:
-        run = self._call_case if self._task.spec["kind"] == "call" else self._test_case
         results = []
         for case in cases:
-            results.append(self._in_process(partial(run, case)))
+            if self._task.spec["kind"] == "call":
+                results.append(self._in_process(partial(self._call, case)))
+            else:
+                results.append(self._in_process(partial(run_test, self._task, case, self._load)))
             verdict = results[-1]["verdict"]
             if verdict in _EXHAUSTED or (stop_at_failure and verdict != PASS):
                 break
         return results
 
+    @cached_property
+    def _needs_a_process_a_case(self) -> bool:
+        spec = self._task.spec
+        return spec["shared_process"] or may_leave_state(f"{spec['prefix']}\n{self._text}")
+
     def _in_process(self, case: Callable[[Session], CaseResult], retry: bool = True) -> CaseResult:
         if self._session is not None:
-            if self._watch.is_alone():
-                self._nursery.clear_scratch()
-            else:
+            if self._needs_a_process_a_case or not self._nursery.child_is_as_new():
                 self._end_process()
+            self._nursery.clear_scratch()
         if self._session is None:
-            self._session = Session(self._nursery.child.connection, self._watch)
+            self._session = Session(self._nursery.child.connection, self._watch, self._task.spec)
         session = self._session
-        result = self._watched(partial(case, session))
+        outcome = self._watched(partial(case, session))
         if session.task_fault:
             raise TaskFault(session.task_fault)
         if self._watch.process_ended:
             status = self._end_process()
             if retry and status in (None, signal.SIGKILL):
                 return self._in_process(case, retry=False)  # It may have been the host's doing.
-            return _result(ERROR, _how_it_ended(status))
-        if self._watch.stopped or result["verdict"] in _EXHAUSTED:
+            return result(ERROR, _how_it_ended(status))
+        if self._watch.stopped or outcome["verdict"] in _EXHAUSTED:
             self._end_process()
-        return result
+        return outcome
 
     def _watched(self, work: Callable[[], CaseResult]) -> CaseResult:
-        watch, result = self._watch, _result(ERROR)
+        watch, outcome = self._watch, result(ERROR)
         sys.setrecursionlimit(_RECURSION_LIMIT)
-        try:
+        with settings_restored() if self._task.may_leave_state else nullcontext():
             try:
-                watch.start(self._task.spec)
-                result = work()
-            finally:
+                try:
+                    watch.start(self._task.spec)
+                    outcome = work()
+                finally:
+                    watch.disarm()
+            except Stopped:
                 watch.disarm()
-        except Stopped:
-            watch.disarm()
-        except (TooLarge, MemoryError, RecursionError):
-            result = _result(OUTPUT_LIMIT, "gave a value too large or too deeply nested to judge")
+            except (TooLarge, MemoryError, RecursionError):
+                outcome = result(OUTPUT_LIMIT, "gave a value too large or too deep to judge")
         watch.finish()
         if watch.stopped:
-            result = _result(*watch.stopped)
-        result["cpu"] = watch.cpu
-        return result
+            outcome = result(*watch.stopped)
+        outcome["cpu"] = watch.cpu
+        case, self._in_checker = self._in_checker, None
+        if case is not None:
+            self._end_process()
+            self._must_finish("checker", partial(checker.try_on_expected, self._task.checker, case))
+        return outcome
 
     def _end_process(self) -> int | None:
         if self._session is None:
@@ -194,8 +180,7 @@ class Trial:
 
     def _load(self, session: Session) -> Any:
         task, spec = self._task, self._task.spec
-        session.data_only = spec["kind"] == "call"
-        session.last_result = []
+        session.begin_case()
         helpers = task.marshalled_helpers if self._form == "solution" and spec["helpers"] else None
         number = session.request(
             "load",
@@ -207,65 +192,32 @@ class Trial:
             return session.handle(number, "function")
         return session.request("lookup", PROCESS, spec["entry_point"])
 
-    def _call_case(self, case: Any, session: Session) -> CaseResult:
+    def _call(self, case: Any, session: Session) -> CaseResult:
         try:
             entry = self._load(session)
             if type(entry) is not Handle:
-                return _result(ERROR, f"{self._task.spec['entry_point']} is not a function")
+                return result(ERROR, f"{self._task.spec['entry_point']} is not a function")
             return self._grade(case, entry(*case["args"]))
         except BaseException as error:
-            if "_from_candidate" not in vars(error):
+            if not is_candidates(error):
                 raise
-            return _failure_of(error)
+            return failure_of(error)
 
     def _grade(self, case: Any, output: Any) -> CaseResult:
         try:
-            verdict, detail, digest = self._task.grade(case, output, self._outputs)
+            form, digest = self._task.normalise(output, self._outputs)
         except NotData as error:
-            return _result(WRONG, f"gave a {error}, which is not plain data")
-        result = _result(verdict, detail)
-        result["output"] = digest
-        return result
-
-    def _test_case(self, source: str, session: Session) -> CaseResult:
-        task, spec = self._task, self._task.spec
-        code = task.test(source)
-        _TEST_BUILTINS.session = session
-        namespace = session.namespace = {"__name__": TESTS_MODULE, "__builtins__": _TEST_BUILTINS}
-        session.shared_classes = spec["shared_classes"]
-        random.seed(spec["seed"])
-        task.run_helpers(namespace)
-        try:
-            namespace[spec["entry_point"]] = self._load(session)
-        except (Stopped, TaskFault):
-            raise
-        except BaseException as error:
-            return _failure_of(error)
-        try:
-            if spec["shared_process"]:
-                session.request("run test", PROCESS, source)
-            else:
-                exec(code, namespace)
-        except (Stopped, TaskFault):
-            raise
-        except BaseException as error:
-            return self._test_failure(source, session, error)
-        return _result(PASS)
-
-    def _test_failure(self, source: str, session: Session, error: BaseException) -> CaseResult:
-        failed_assertion = isinstance(error, AssertionError)
-        if failed_assertion and self._task.spec["shared_process"]:
-            return _result(WRONG, wording.exception_text(error))
-        if "_from_candidate" in vars(error) or isinstance(error, MemoryError):
-            return _failure_of(error)
-        if fault := missing_import(error, "test"):
-            raise fault
-        detail = f"failed `{wording.failing_line(source, error.__traceback__)}`"
-        if not failed_assertion:
-            detail += f" with {wording.exception_text(error)}"
-        if session.last_result:
-            detail += f"; the last call gave {wording.brief(session.last_result[0])}"
-        return _result(WRONG, detail)
+            return result(WRONG, f"gave a {error}, which is not plain data")
+        if self._task.spec["checker"] is None:
+            outcome = result(*self._task.compare(case, output, form))
+        else:
+            self._in_checker = case
+            accepted = checker.accepts(self._task.checker, case, output)
+            self._in_checker = None
+            refusal = f"the checker refused {wording.brief(output)}"
+            outcome = result(PASS) if accepted else result(WRONG, refusal)
+        outcome["output"] = digest
+        return outcome
 
 
 def _how_it_ended(status: int | None) -> str:

@@ -1,11 +1,12 @@
 """The codec for Python values: a flat table of nodes, which keeps sharing, cycles and changes.
 
 A message is `[nodes, changes, roots]`. A node is `[kind, head, items]`, and an item is a
-scalar or `[number]`, a reference to a node. A reply numbers its nodes after those of its
-request, so it can refer to an argument, and say in `changes` what an argument now holds.
+scalar or `[number]`, a reference to a node. Both ends number nodes alike in a table, so a later
+message can refer to an earlier object, and say in `changes` what such an object now holds.
 """
 
 from collections.abc import Callable, Sequence
+from operator import is_
 from typing import Any, Protocol
 
 from .plain import FROZEN, MUTABLE, MUTABLE_NAMES, SCALARS, TYPES, qualified_name
@@ -15,6 +16,7 @@ MAX_FROZEN_DEPTH = 400
 # Hashing a tuple visits shared parts again each time and cannot be interrupted.
 MAX_FROZEN_WEIGHT = 50_000_000
 
+_SMALL_OBJECTS, _SMALL_PARTS = 100, 2000
 _RECORD = "record"
 _TYPE = "type"
 _FILL_ORDER = {_RECORD: 0, "list": 0}  # Keys and members are hashed once their records are whole.
@@ -34,13 +36,31 @@ class Side(Protocol):
 
 
 class Table:
-    """The objects of one request and its reply, by number."""
+    """The objects that have crossed, by number."""
 
-    __slots__ = ("mutable", "objects")
+    __slots__ = ("contents", "numbers", "objects")
 
     def __init__(self) -> None:
         self.objects: list[Any] = []
-        self.mutable: dict[int, str] = {}
+        self.numbers: dict[int, int] = {}
+        # For each mutable one: its kind, and its parts when the two ends last agreed.
+        self.contents: dict[int, tuple[str, list[Any]]] = {}
+
+    def add(self, value: object) -> int:
+        number = self.numbers[id(value)] = len(self.objects)
+        self.objects.append(value)
+        return number
+
+    def is_small(self) -> bool:
+        """Every message costs a look at all of it."""
+        return (
+            len(self.objects) <= _SMALL_OBJECTS
+            and sum(len(parts) for _, parts in self.contents.values()) <= _SMALL_PARTS
+        )
+
+
+def _take_apart(kind: str, value: object) -> list[Any]:
+    return _record_parts(value) if kind == _RECORD else MUTABLE[kind][1](value)
 
 
 def _slot_names(cls: type) -> list[str]:
@@ -75,23 +95,23 @@ class _Encoder:
     def __init__(self, side: Side, table: Table) -> None:
         self._side = side
         self._table = table
-        self._numbers = {id(value): number for number, value in enumerate(table.objects)}
         self._nodes: list[list[Any]] = []
-        self._unfilled: list[tuple[list[Any], object]] = []
+        self._unfilled: list[tuple[list[Any], int, list[Any]]] = []
 
-    def message(self, roots: Sequence[object], changes: bool) -> list[Any]:
+    def message(self, roots: Sequence[object]) -> list[Any]:
         table = self._table
-        changed: list[list[Any]] = []
-        if changes:
-            for number, kind in table.mutable.items():
-                changed.append([kind, number, None])
-                self._unfilled.append((changed[-1], table.objects[number]))
+        changes: list[list[Any]] = []
+        for number, (kind, before) in table.contents.items():
+            now = _take_apart(kind, table.objects[number])
+            if len(now) != len(before) or not all(map(is_, now, before)):
+                changes.append([kind, number, None])
+                self._unfilled.append((changes[-1], number, now))
         encoded = self._items(list(roots), 0)
         while self._unfilled:
-            node, value = self._unfilled.pop()
-            take_apart = _record_parts if node[0] == _RECORD else MUTABLE[node[0]][1]
-            node[2] = self._items(take_apart(value), 0)
-        return [self._nodes, changed, encoded]
+            node, number, parts = self._unfilled.pop()
+            table.contents[number] = node[0], parts
+            node[2] = self._items(parts, 0)
+        return [self._nodes, changes, encoded]
 
     def _items(self, parts: list[Any], depth: int) -> list[Any]:
         if SCALARS.issuperset(map(type, parts)):
@@ -104,7 +124,7 @@ class _Encoder:
         return items
 
     def _number(self, value: object, depth: int) -> int:
-        number = self._numbers.get(id(value))
+        number = self._table.numbers.get(id(value))
         if number is not None:
             return number
         cls = type(value)
@@ -121,20 +141,18 @@ class _Encoder:
                 kind, parts = self._side.export(value)
                 items = self._items(parts, depth + 1)
         node = [kind, head, items]
-        number = self._numbers[id(value)] = len(self._table.objects)
-        self._table.objects.append(value)
+        number = self._table.add(value)
         self._nodes.append(node)
         if items is None:
-            self._table.mutable[number] = kind
-            self._unfilled.append((node, value))
+            self._unfilled.append((node, number, _take_apart(kind, value)))
         return number
 
 
-def encode(side: Side, table: Table, roots: Sequence[object], changes: bool = False) -> list[Any]:
-    """Encodes `roots`, adding to `table`; with `changes`, also what its objects now hold."""
-    if not (changes and table.mutable) and SCALARS.issuperset(map(type, roots)):
+def encode(side: Side, table: Table, roots: Sequence[object]) -> list[Any]:
+    """Encodes `roots`, and what has changed in the objects of `table`, which it adds to."""
+    if not table.contents and SCALARS.issuperset(map(type, roots)):
         return [(), (), roots]
-    return _Encoder(side, table).message(roots, changes)
+    return _Encoder(side, table).message(roots)
 
 
 def _resolve(items: Any, objects: list[Any]) -> list[Any]:
@@ -168,14 +186,13 @@ def decode(side: Side, table: Table, message: Any) -> list[Any]:
     objects = table.objects
     if not nodes and not changes:
         return _resolve(roots, objects)
-    unfilled = [(table.mutable[number], number, items) for _, number, items in changes]
+    unfilled = [(table.contents[number][0], number, items) for _, number, items in changes]
     sizes: dict[int, tuple[int, int]] = {}
     for kind, head, items in nodes:
         number = len(objects)
         if kind in MUTABLE or kind == _RECORD:
             is_record = kind == _RECORD
             value = object.__new__(side.resolve_class(head)) if is_record else MUTABLE[kind][0]()
-            table.mutable[number] = kind
             unfilled.append((kind, number, items))
         else:
             parts = _resolve(items, objects)
@@ -184,10 +201,11 @@ def decode(side: Side, table: Table, message: Any) -> list[Any]:
                 value = FROZEN[kind][1](parts)
             else:
                 value = TYPES[parts[0]] if kind == _TYPE else side.adopt(kind, parts)
-        objects.append(value)
+        table.add(value)
     unfilled.sort(key=lambda entry: _FILL_ORDER.get(entry[0], 1))
     for kind, number, items in unfilled:
         fill: Callable[[Any, list[Any]], None]
         fill = _fill_record if kind == _RECORD else MUTABLE[kind][2]
         fill(objects[number], _resolve(items, objects))
+        table.contents[number] = kind, _take_apart(kind, objects[number])
     return _resolve(roots, objects)

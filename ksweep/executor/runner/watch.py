@@ -22,6 +22,7 @@ from .protocol import (
 POLL_SECONDS = 0.02
 
 _QUICK_SECONDS = 0.004  # No program fills its memory, or the machine, in less.
+_SECONDS_A_MESSAGE, _SECONDS_A_BYTE = 20e-6, 20e-9
 _LONGEST_STEP_SECONDS = 0.5  # A longer gap between looks means that we were suspended.
 
 
@@ -64,14 +65,15 @@ class Watch:
         if self.stopped or self.process_ended:
             return
         if time.monotonic() - self._started < _QUICK_SECONDS:
-            self.cpu = processes.cpu_seconds(self._pid) - self._cpu_before
+            self.cpu = max(processes.cpu_seconds(self._pid) - self._cpu_before, 0.0)
         else:
             self._measure()
         if self.cpu > self._task["timeout"]:
             self.stopped = self._out_of_time()
 
-    def is_alone(self) -> bool:
-        return processes.is_only_descendant(self._pid, self._nursery.server)
+    def allow_for_message(self, size: int) -> None:
+        """What crossing costs the candidate's process is our doing, so it is not charged."""
+        self._cpu_before += _SECONDS_A_MESSAGE + size * _SECONDS_A_BYTE
 
     def stop(self, verdict: str, detail: str) -> NoReturn:
         if not self.process_ended:
@@ -82,7 +84,7 @@ class Watch:
         self.process_ended = True
         raise Stopped
 
-    def look_if_due(self) -> None:
+    def look_if_due(self, after_silence: bool = False) -> None:
         if not self._armed:
             return
         if self.stopped or self.process_ended:
@@ -92,11 +94,11 @@ class Watch:
             return
         self._armed = False  # The timer must not interrupt its own handler.
         try:
-            self._look(min(now - self._last_look, _LONGEST_STEP_SECONDS))
+            self._look(min(now - self._last_look, _LONGEST_STEP_SECONDS), after_silence)
         finally:
             self._last_look, self._armed = time.monotonic(), True
 
-    def _look(self, step: float) -> None:
+    def _look(self, step: float, after_silence: bool) -> None:
         self._still_working()
         usage = self._measure()
         if self.stopped:
@@ -106,9 +108,9 @@ class Watch:
         # Time spent waiting for a core is not held against a program: load must change no verdict.
         own_cpu = time.process_time() - self._own_cpu_before
         self._elapsed += step
-        self._asleep += 0.0 if usage.running else step
+        self._asleep += step if after_silence and not usage.running else 0.0
         limit = self._task["timeout"]
-        if self._asleep - own_cpu > 2 * limit + 1:
+        if self._asleep > 2 * limit + 1:
             self.stop(TIMEOUT, f"waited more than {2 * limit + 1:g} s without working")
         if own_cpu > 4 * limit + 5:
             self.stop(TIMEOUT, "the test did not finish with what the program gave it")

@@ -26,7 +26,7 @@ class _Brief(reprlib.Repr):
             return f"<an integer of {x.bit_length()} bits>"
         if cls in SCALARS or cls in (list, tuple, dict, set, frozenset):
             return super().repr1(x, level)
-        if cls in MUTABLE_NAMES:
+        if cls in MUTABLE_NAMES and hasattr(cls, "__iter__"):
             return f"{cls.__name__}({self.repr1(dict(x) if isinstance(x, dict) else [*x], level)})"
         if qualified_name(cls) in FROZEN and not hasattr(cls, "__iter__") and cls is not slice:
             return super().repr1(x, level)

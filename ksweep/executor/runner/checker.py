@@ -1,0 +1,51 @@
+"""A task's checker, and telling its own faults from an output that it cannot use."""
+
+import copy
+import traceback
+from types import CodeType
+from typing import Any
+
+from . import wording
+from .session import TaskFault
+
+CHECKER_FILE = "<checker>"
+
+
+def _check(code: CodeType, case: Any, output: Any) -> bool:
+    namespace: dict[str, Any] = {"__name__": "checker"}
+    exec(code, namespace)
+    given, expected = copy.deepcopy(case["args"]), copy.deepcopy(case["expected"])
+    return bool(namespace["check"](given, expected, output))
+
+
+def _failure(code: CodeType, case: Any, output: Any) -> tuple[object, str] | None:
+    """Where and how the checker fails on an output, if it does."""
+    try:
+        _check(code, case, output)
+    except SystemExit:
+        return None
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        place = [(each.lineno, each.colno) for each in frames if each.filename == CHECKER_FILE]
+        return place, wording.exception_text(error)
+    return None
+
+
+def accepts(code: CodeType, case: Any, output: Any) -> bool:
+    try:
+        return _check(code, case, output)
+    except SystemExit:
+        return False
+    except Exception:
+        failure = _failure(code, case, output)
+    # The checker is to blame if it fails alike on the expected value, unless the failing step is
+    # a use of the output: `expected` need not be an answer itself.
+    if failure is not None and failure == _failure(code, case, copy.deepcopy(case["expected"])):
+        on_anything = _failure(code, case, object())
+        if on_anything is None or on_anything[0] != failure[0] or on_anything == failure:
+            raise TaskFault(f"its checker fails: {failure[1]}")
+    return False
+
+
+def try_on_expected(code: CodeType, case: Any) -> None:
+    _failure(code, case, copy.deepcopy(case["expected"]))
