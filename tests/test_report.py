@@ -177,3 +177,31 @@ def test_a_terminal_gets_a_live_display():
         show(progress)
     for part in ("5/20 done", "2.5/s", "0:00:06 left", "5 pass", "oracle 2", "\x1b[2K"):
         assert part in screen.getvalue()
+
+
+def test_draws_that_look_stopped_at_the_first_pass_are_called_out(tmp_path):
+    tasks = [
+        {"task_id": name, "kind": "tests", "entry_point": "f", "hidden": ["f()"]} for name in "ab"
+    ]
+    draws = [("a", "def f(): pass"), ("b", "x = 1"), ("b", "def f(): pass")]
+    samples = [{"task_id": task, "solution": text} for task, text in draws]
+    report = ksweep.run(
+        tasks=write_lines(tmp_path / "t.jsonl", tasks), sandbox="native", out=tmp_path / "run",
+        samples=write_lines(tmp_path / "s.jsonl", samples),
+    )  # fmt: skip
+    assert "stopped at each task's first pass" in " ".join(report.notes)
+
+
+def test_pool_order_follows_the_latest_command_that_names_every_arm(tmp_path):
+    task = {"task_id": "t", "kind": "tests", "entry_point": "f", "hidden": ["f()"]}
+    tasks = write_lines(tmp_path / "t.jsonl", [task])
+    a, b = (
+        write_lines(tmp_path / f"{arm}.jsonl", [{"task_id": "t", "reply": "No."}]) for arm in "ab"
+    )
+
+    def order(*samples):
+        return [
+            *ksweep.run(tasks=tasks, samples=samples, out=tmp_path / "r", sandbox="native").arms
+        ]
+
+    assert [order(a, b), order(b), order(b, a)] == [["a", "b"], ["a", "b"], ["b", "a"]]

@@ -8,28 +8,16 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from ksweep.generation import fences
+from ksweep.generation import fences, prose
+from ksweep.generation.helpers import with_helpers
+from ksweep.generation.statements import statements
 from ksweep.tasks.task import Task
 
 _PYTHON = re.compile(r"|py\w*(\.\d+)?|ipython\d?|code")
-_REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>(?![\"'])")
-_REASONING_START = re.compile(r"^[ \t]*<(?:think|thinking|reasoning)>", re.MULTILINE)
-_OPENS_CODE = re.compile(
-    r"(async )?def \w+\s*\(|class \w+\s*[(:]|@\w|\w+ ?(: [\w\[\], .|]+)?= ?\S"
-    r"|import [\w.]+( as \w+)?\s*($|[,;#])|from [\w.]+ import "
-)
-_GOES_ON_AS_CODE = re.compile(
-    r"[\s#@)\]}\"'(\[{]|$"
-    r"|(def|class|import|from|async|if|elif|else|for|while|try|except|finally|with|assert|del"
-    r"|raise|pass|global|return)\b"
-    r"|[\w.]++(, \w+)*+( ?(: [\w\[\], .|]+)?[-+*/|&]?= ?\S|[(\[])"
-)
-_BINDING = re.compile(
-    r"^(?:(?:async )?def (\w+)|class (\w+)|(\w+) *+(?::[^=\n]++)?=(?!=)|(?:from \S+ )?import (.+))",
-    re.MULTILINE,
-)
-_BODY = re.compile(r"^[ \t]*+(return|yield)\b", re.MULTILINE)
-_WORD = re.compile(r"\w+")
+_REASONING_END = re.compile(r"(?:</(?:think|thinking|reasoning)>|\[/THINK\])(?![\"'])")
+_REASONING_START = re.compile(r"^[ \t]*+(?:<(?:think|thinking|reasoning)>|\[THINK\])", re.MULTILINE)
+_COMMENT = re.compile(r"(?:^|\s)# ")
+_END_TOKEN = re.compile(r"(?:</s>|<\|\w+\|>|<end_of_turn>)\s*+\Z")
 
 
 class Program(NamedTuple):
@@ -39,105 +27,56 @@ class Program(NamedTuple):
 
 def extract(task: Task, form: str, text: str) -> Program | None:
     """None: there is no code, or no answer."""
+    text = text.removeprefix("\ufeff")
     if form in ("reply", "direct"):
-        text = _without_reasoning(text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = without_reasoning(text.replace("\r\n", "\n").replace("\r", "\n"))
     if not text.strip():
         return None
-    if form == "reply":
-        return _from_reply(task, text.removeprefix("\ufeff"))
-    return Program(form, text.removeprefix("\ufeff"))
+    return _from_reply(task, _END_TOKEN.sub("", text)) if form == "reply" else Program(form, text)
 
 
-def _without_reasoning(reply: str) -> str:
+def without_reasoning(reply: str) -> str:
     """Some chat templates open the tag themselves, and a reply may end before it closes."""
-    return _REASONING_START.split(_REASONING_END.split(reply)[-1], maxsplit=1)[0]
+    start = 0
+    for end in _REASONING_END.finditer(reply):
+        line = reply[max(end.start() - 200, 0) : end.start()].rpartition("\n")[2]
+        is_in_a_comment = _COMMENT.search(line) and reply[end.end() : end.end() + 1] == " "
+        if not is_in_a_comment:
+            start = end.end()
+    return _REASONING_START.split(reply[start:], maxsplit=1)[0]
 
 
 def _from_reply(task: Task, reply: str) -> Program | None:
     segments = fences.split(reply)
     fenced = [
-        segment.text
+        segment
         for segment in segments
         if segment.language is not None
         and _PYTHON.fullmatch(segment.language)
         and segment.text.strip()
     ]
-    blocks = [textwrap.dedent(block) for block in fenced]
-    loose = [_without_prose(segment.text, task.entry_point) for segment in segments]
-    for choices in (blocks, loose):
-        defining = [code for code in choices if _defines(code, task.entry_point)]
-        if defining:
-            return Program("solution", _with_helpers(defining[-1], blocks, task.entry_point))
+    blocks = [textwrap.dedent(segment.text) for segment in fenced]
+    if code := _last_to_define(task.entry_point, blocks, "definition"):
+        return Program("solution", with_helpers(code, blocks, task.entry_point))
+    loose = [prose.code_in(segment.text, task.entry_point) for segment in segments]
+    for choices, kind in ((loose, "definition"), (blocks, "assignment"), (loose, "assignment")):
+        if code := _last_to_define(task.entry_point, choices, kind):
+            return Program("solution", with_helpers(code, blocks, task.entry_point))
     if re.search(rf"\b(def|class) {task.entry_point}\b", task.prefix):
-        for text in (segments[0].text, *fenced):
-            if body := _as_body(text):
-                return Program("completion", body)
-    # Code that lacks the entry point is still code: it fails when it is run, saying so.
-    tagged = [segment.text for segment in segments if segment.language and segment.text in fenced]
-    others = [*tagged, *(code for code in loose if re.search(r"^(def|class) ", code, re.MULTILINE))]
+        for segment in (segments[0], *fenced):
+            if body := prose.as_body(segment.text):
+                return Program("completion", body if task.prefix.endswith("\n") else "\n" + body)
+    # Code that lacks a working entry point is still code: it fails when it is run, saying so.
+    others = [
+        *filter(None, [_last_to_define(task.entry_point, [*loose, *blocks], "stub")]),
+        *(segment.text for segment in fenced if segment.language),
+        *(code for code in loose if re.search(r"^(def|class) ", code, re.MULTILINE)),
+    ]
     return Program("solution", others[0]) if others else None
 
 
-def _bound_names(code: str) -> set[str]:
-    return {name for match in _BINDING.findall(code) for name in _WORD.findall(" ".join(match))}
-
-
-def _defines(code: str, name: str) -> bool:
-    """An example's `from solution import f` does not define f."""
-    return any(name in match[:3] for match in _BINDING.findall(code))
-
-
-def _with_helpers(code: str, blocks: list[str], entry_point: str) -> str:
-    """Adds the reply's other blocks that define what this one uses and lacks."""
-    calls_entry = re.compile(rf"\b{entry_point}\b")
-    spare = [
-        (block, _bound_names(block)) for block in blocks[-20:] if not calls_entry.search(block)
-    ]
-    while spare:
-        lacking = set(_WORD.findall(code)) - _bound_names(code)
-        needed = [entry for entry in spare if entry[1] & lacking and _only_defines(entry[0])]
-        if not needed:
-            break
-        spare.remove(needed[-1])
-        code = f"{needed[-1][0]}\n{code}"
-    return code
-
-
-def _only_defines(block: str) -> bool:
-    """A fragment quoted in an explanation, such as `total = sum(xs)`, is no helper."""
-    unindented = [line for line in block.split("\n") if line[:1].isalnum() or line[:1] == "_"]
-    opening = re.compile(r"(def|class|import|from|async) |[A-Z_][A-Z_0-9]* *[:=]")
-    return all(opening.match(line) for line in unindented)
-
-
-def _without_prose(text: str, entry_point: str) -> str:
-    """The code in unfenced text: from its first statement to the prose after the entry point."""
-    kept: list[str] = []
-    in_code, open_quote = False, None
-    # A completion's first token often begins with a space.
-    lines = (text.removeprefix(" ") if _OPENS_CODE.match(text, 1) else text).split("\n")
-    definitions = [number for number, line in enumerate(lines) if _defines(line, entry_point)]
-    for number, line in enumerate(lines):
-        if not in_code:
-            in_code = bool(_OPENS_CODE.match(line))
-        elif not open_quote and not _GOES_ON_AS_CODE.match(line):
-            if definitions and number > definitions[-1]:
-                break
-            in_code = False
-        if in_code:
-            kept.append(line)
-            open_quote = fences.open_string_after(line, open_quote)
-    return "\n".join(kept) + "\n"
-
-
-def _as_body(text: str) -> str | None:
-    """The text as the rest of the prefix's last function, if it reads as one."""
-    lines = text.strip("\n").split("\n")
-    if not lines[0].startswith((" ", "\t")):
-        if not _BODY.search(text) or not all(_GOES_ON_AS_CODE.match(line) for line in lines):
-            return None
-        return None if text.lstrip().startswith("def ") else textwrap.indent(text, "    ")
-    if not lines[0].startswith(("  ", "\t")):
-        return None  # One space is how a tokenizer starts a sentence.
-    ends = (number for number, line in enumerate(lines) if not _GOES_ON_AS_CODE.match(line))
-    return "\n".join(lines[: next(ends, None)]) + "\n"
+def _last_to_define(name: str, choices: list[str], kind: str) -> str | None:
+    for code in reversed(choices):
+        if name in code and any(name in s.binds and s.kind == kind for s in statements(code)):
+            return code
+    return None

@@ -7,6 +7,12 @@ from typing import NamedTuple
 _WHOLE_LINE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)[ \t]*+\{?\.?([\w+#-]*+)[^`]*")
 _AFTER_PROSE = re.compile(r"([^`]*+)```(py\w*)\s*", re.IGNORECASE)
 _ONE_LINE = re.compile(r"[^`]*+```(?:py\w*+ )?\s*+((?:def|class) [^`]++)```[^`]*")
+_CODE_AFTER_OPENING = re.compile(
+    r"^([ \t]*+```py\w*+) (?=(?:def|class|import|from) [^`\n]*$)", re.M
+)
+_QUOTED_FENCE = re.compile(r"^> ?```", re.MULTILINE)
+_OPENING_TAG = re.compile(r"^[ \t]*+(?:\[PYTHON\]|\[BEGIN\]|(?:<pre>)?<code>) ?\n?", re.MULTILINE)
+_CLOSING_TAG = re.compile(r"(?:\[/PYTHON\]|\[DONE\]|</code>(?:</pre>)?)[ \t]*+$", re.MULTILINE)
 _TRIPLE_QUOTE = re.compile("\"\"\"|'''")
 
 
@@ -25,6 +31,22 @@ def open_string_after(line: str, open_quote: str | None) -> str | None:
     return open_quote
 
 
+def _ends_in_a_fence(line: str, in_block: bool) -> bool:
+    before, _, after = line.partition("```")
+    if line.count("```") != 1:
+        return False
+    return not after.strip("` \t") or (in_block and not re.search("[#'\"]", before))
+
+
+def _as_markdown(reply: str) -> str:
+    """Some models were taught other marks for code."""
+    if "```" not in reply:
+        return _CLOSING_TAG.sub("\n```", _OPENING_TAG.sub("```python\n", reply))
+    if _QUOTED_FENCE.search(reply):
+        reply = re.sub(r"(?m)^>(?!>) ?", "", reply)
+    return _CODE_AFTER_OPENING.sub("\\1\n", reply)
+
+
 def split(reply: str) -> list[Segment]:
     """Copes with fences that are indented, never closed, or share a line with other text."""
     segments: list[Segment] = []
@@ -40,7 +62,7 @@ def split(reply: str) -> list[Segment]:
         lines.clear()
         language, open_quote = next_language, None
 
-    for line in reply.split("\n"):
+    for line in _as_markdown(reply).split("\n"):
         fence = _WHOLE_LINE.fullmatch(line)
         in_docstring = fence and open_quote and len(fence[1]) > len(indent)
         if fence and not in_docstring and len(fence[2]) >= fence_length:
@@ -54,8 +76,8 @@ def split(reply: str) -> list[Segment]:
         elif language is None and not open_quote and (opening := _AFTER_PROSE.fullmatch(line)):
             lines.append(opening[1])
             start(opening[2].lower())
-        elif not open_quote and line.rstrip().endswith("```") and line.count("```") == 1:
-            lines.append(line.rstrip().rstrip("`"))
+        elif not open_quote and _ends_in_a_fence(line, in_block=language is not None):
+            lines.append(line.partition("```")[0])
             start("" if language is None else None)
             indent, fence_length = "", 3
         else:
