@@ -1,12 +1,13 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
+LLAMA := .llama-cpp/bin/llama-server
 
 # Debian's Python can lack ensurepip; there the outer pip fills the environment.
 environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --clear --without-pip $(1) \
 	&& $(PYTHON) -m pip --python $(1)/bin/python install --quiet pip; }
 
-.PHONY: demo test lint benchmark check-install
+.PHONY: demo test lint benchmark benchmark-drawing real-model check-install
 
 demo: .venv/installed
 	$(BIN)/ksweep demo
@@ -23,6 +24,12 @@ lint: .venv/installed-dev
 benchmark: .venv/installed-dev .venv-benchmark/installed
 	$(BIN)/python benchmarks/humaneval_speed.py --data $(DATA)/humaneval \
 		--human-eval .venv-benchmark/bin/evaluate_functional_correctness $(FLAGS)
+
+benchmark-drawing: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python benchmarks/server_use.py $(FLAGS)
+
+real-model: .venv/installed .venv-model/smollm.gguf $(if $(shell command -v llama-server),,$(LLAMA))
+	PATH="$$PATH:$(CURDIR)/$(dir $(LLAMA))" $(BIN)/ksweep run examples/smollm/sweep.toml $(FLAGS)
 
 check-install:
 	PYTHON=$(PYTHON) sh tests/check_install.sh
@@ -41,3 +48,12 @@ check-install:
 	$(call environment,.venv-benchmark)
 	.venv-benchmark/bin/python -m pip install --quiet human-eval==1.0.3
 	touch $@
+
+.venv-model/smollm.gguf:
+	$(call environment,.venv-model)
+	.venv-model/bin/python -m pip install --quiet gguf huggingface_hub ml_dtypes safetensors
+	.venv-model/bin/python examples/smollm/to_gguf.py $@
+
+$(LLAMA):
+	@command -v micromamba >/dev/null || { echo "Put llama-server or micromamba on PATH."; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.llama-cpp" -c conda-forge 'llama.cpp=*=cpu*'

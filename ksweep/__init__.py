@@ -4,28 +4,37 @@ The names in `__all__` are the public interface. Every submodule is private.
 """
 
 # `_api` loads the `report` subpackage first, so the function of that name is what stays bound.
-from ksweep._api import attempts, demo, doctor, export, report, run
+from ksweep._api import attempts, demo, doctor, dry_run, export, report, run
 from ksweep._errors import InputError, KsweepError
 from ksweep._version import __version__
-from ksweep.analysis.results import ArmResult, Report, SelectorResult
+from ksweep.analysis.results import ArmResult, Missing, PortfolioResult, Report, SelectorResult
 from ksweep.cluster.doctor import Check, Diagnosis
+from ksweep.cluster.dry_run import ArmEstimate, DryRun
 from ksweep.cluster.progress import Progress
+from ksweep.generation.messages import Reply, Request
 from ksweep.report.rows import Attempt
 
 __all__ = [
+    "ArmEstimate",
     "ArmResult",
     "Attempt",
     "Check",
     "Diagnosis",
+    "DryRun",
     "InputError",
     "KsweepError",
+    "Missing",
+    "PortfolioResult",
     "Progress",
+    "Reply",
     "Report",
+    "Request",
     "SelectorResult",
     "__version__",
     "attempts",
     "demo",
     "doctor",
+    "dry_run",
     "export",
     "report",
     "run",

@@ -5,78 +5,87 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypedDict, Unpack
 
 from ksweep._errors import InputError, KsweepError
 from ksweep.analysis.results import Report
+from ksweep.cluster.definition import Sweep, checked
 from ksweep.cluster.doctor import Diagnosis, diagnose
+from ksweep.cluster.dry_run import DryRun, estimate
 from ksweep.cluster.progress import Progress
-from ksweep.executor.choice import MENDS, Needs
+from ksweep.executor.choice import Needs
 from ksweep.executor.jobs import Rules
 from ksweep.report.exports import writer_for
 from ksweep.report.rows import Attempt, all_attempts
+from ksweep.settings.options import check_whole, listed, sandboxes, sweep_from
 from ksweep.store.folder import DATABASE, MANIFEST
 from ksweep.store.reader import open_run
-from ksweep.tasks.native import LEAST_MEMORY, LEAST_TIMEOUT
 
 Location = str | os.PathLike[str]
 
-_LONGEST_TIMEOUT = 1e6
-_LARGEST = 2**31 - 1
+
+class _Flags(TypedDict, total=False):
+    """The flags of `ksweep run`. One that is given, and not None, overrides the sweep file."""
+
+    tasks: Location | None
+    samples: Location | Sequence[Location] | None
+    out: Location | None
+    sandbox: str | None
+    timeout: float | None
+    memory: int | None
+    workers: int | None
+    restricted: bool | None
+    only: str | Sequence[str] | None
+    limit: int | None
+    stride: int | None
+    seed: int | None
+    passes: int | None
+    token_cap: int | None
+    money_cap: float | None
+    packages: str | Sequence[str] | None
+    preload: str | Sequence[str] | None
+    image: str | None
 
 
 def run(
+    sweep: Location | None = None,
     *,
-    tasks: Location,
-    samples: Location | Sequence[Location],
-    out: Location,
-    sandbox: str = "auto",
-    timeout: float = Rules.timeout,
-    memory: int = Rules.memory,
-    workers: int | None = None,
-    restricted: bool = False,
-    only: str | Sequence[str] = (),
-    limit: int | None = None,
-    stride: int = 1,
-    seed: int = Rules.seed,
-    packages: str | Sequence[str] = (),
-    preload: str | Sequence[str] = (),
-    image: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
+    **flags: Unpack[_Flags],
 ) -> Report:
-    """Judges the samples into the run folder `out`, resuming whatever it holds.
+    """Draws and judges candidates into the run folder, resuming whatever it holds.
 
-    The arguments are the flags of `ksweep run`. Raises `InputError` before any work if one is
-    bad. Check `Report.complete`: a task whose own code fails is left unjudged.
+    `sweep` is a sweep file, and `flags` are those of `ksweep run`. Raises `InputError` before any
+    work if one is bad. Check `Report.complete`: a cap, a failing server or a task whose own code
+    fails leaves the sweep unfinished.
     """
-    from ksweep.cluster.sweep import Sweep, run_sweep
+    from ksweep.cluster.sweep import run_sweep
 
-    if not isinstance(timeout, int | float) or not LEAST_TIMEOUT <= timeout <= _LONGEST_TIMEOUT:
-        raise InputError(f"--timeout is {timeout}. Give seconds of CPU time, such as 3 or 0.5.")
-    _check_whole("memory", memory, LEAST_MEMORY)
-    _check_whole("seed", seed, 0)
-    _check_whole("stride", stride, 1)
-    _check_counts(workers=workers, limit=limit)
-    if not isinstance(restricted, bool):
-        raise InputError(f"restricted is {restricted!r}. Give True or False.")
-    paths = [samples] if isinstance(samples, str | os.PathLike) else samples
-    if not paths:
-        raise InputError("there are no samples. Name at least one file with --samples.")
-    needs = Needs(memory, image, _listed(packages), _listed(preload))
-    sweep = Sweep(
-        tasks=Path(tasks),
-        samples=[Path(path) for path in paths],
-        out=Path(out),
-        rules=Rules(float(timeout), memory, restricted, seed),
-        needs=needs,
-        sandboxes=_sandboxes(sandbox, needs, preferred="docker"),
-        workers=workers,
-        only=_listed(only),
-        stride=stride,
-        limit=limit,
-    )
-    run_sweep(sweep, on_progress)
-    return report(out)
+    defined = _sweep_from(sweep, flags)
+    run_sweep(defined, on_progress)
+    return report(defined.out)
+
+
+def dry_run(sweep: Location | None = None, **flags: Unpack[_Flags]) -> DryRun:
+    """What `run` would ask the models for. It contacts nothing and writes nothing."""
+    defined = _sweep_from(sweep, flags)
+    with checked(defined) as inputs:
+        arms = {
+            arm.name: estimate(arm, inputs.tasks, inputs.recipes, inputs.backlog)
+            for arm in defined.live_arms
+        }
+        return DryRun(
+            tasks=len(inputs.tasks),
+            passes=defined.passes,
+            recorded_attempts=inputs.intake.count,
+            arms=arms,
+        )
+
+
+def _sweep_from(path: Location | None, flags: _Flags) -> Sweep:
+    for name in flags.keys() - _Flags.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    return sweep_from(None if path is None else Path(path), flags)
 
 
 def report(
@@ -86,33 +95,43 @@ def report(
     arms: str | Sequence[str] | None = None,
     draws: int | None = None,
     attempts: int | None = None,
+    pass_number: int | None = None,
 ) -> Report:
     """The figures of a run, finished or not, with `selectors` added to the usual ones.
 
     `arms`, `draws` (numbers below it) and `attempts` (1 leaves repairs out) narrow the pool.
     """
-    from ksweep.report.assembly import Part, assemble
+    from ksweep.report.assembly import assemble
+    from ksweep.report.census import Part
     from ksweep.selectors.catalogue import usual_selectors
 
-    _check_counts(draws=draws, attempts=attempts)
-    chosen = usual_selectors(_listed(selectors))
+    for flag, value in (("--draws", draws), ("--attempts", attempts), ("--pass", pass_number)):
+        check_whole(flag, value)
+    chosen = usual_selectors(listed(selectors))
     with open_run(Path(folder)) as reader:
-        return assemble(reader, chosen, Part(_listed(arms), draws, attempts))
+        return assemble(reader, chosen, Part(listed(arms), draws, attempts), pass_number)
 
 
 def attempts(folder: Location) -> Iterator[Attempt]:
-    """Every attempt of a run: task by task, in pool order."""
+    """Every attempt of a run: pass by pass, task by task, in pool order."""
     with open_run(Path(folder)) as reader:
-        yield from all_attempts(reader)
+        yield from all_attempts(reader, None)
 
 
-def export(folder: Location, output: Location | BinaryIO, *, format: str = "jsonl") -> None:  # noqa: A002 (the flag's name)
+def export(
+    folder: Location,
+    output: Location | BinaryIO,
+    *,
+    format: str = "jsonl",  # noqa: A002 (the flag's name)
+    pass_number: int | None = None,
+) -> None:
     """Writes a run's attempts as jsonl, csv, parquet or human-eval, to a path or binary file."""
     write = writer_for(format)
+    check_whole("--pass", pass_number)
     with open_run(Path(folder)) as reader, ExitStack() as stack:
         if isinstance(output, str | os.PathLike):
             output = stack.enter_context(_replacing(Path(output), Path(folder)))
-        write(reader, output)
+        write(reader, pass_number, output)
 
 
 def demo(
@@ -123,49 +142,26 @@ def demo(
 ) -> Report:
     """A whole small sweep of made-up tasks and candidates. Without `out`, nothing is kept."""
     from ksweep._demo import write_inputs
-    from ksweep.cluster.sweep import Sweep, run_sweep
+    from ksweep.cluster.sweep import run_sweep
 
     with tempfile.TemporaryDirectory(prefix="ksweep-demo-") as scratch:
         tasks, samples = write_inputs(Path(scratch))
         folder = Path(scratch, "run") if out is None else Path(out)
-        sandboxes = _sandboxes(sandbox, Needs(), preferred="native")  # It needs no image.
-        run_sweep(
-            Sweep(tasks, [samples], folder, Rules(timeout=0.5), Needs(), sandboxes), on_progress
+        sweep = Sweep(
+            tasks=tasks,
+            sources=[samples],
+            out=folder,
+            rules=Rules(timeout=0.5),
+            needs=Needs(),
+            sandboxes=sandboxes(sandbox, Needs(), preferred="native"),  # It needs no image.
         )
+        run_sweep(sweep, on_progress)
         return report(folder)
 
 
 def doctor() -> Diagnosis:
     """Starts each sandbox and Ray for real, and says what works and how to mend what does not."""
     return diagnose()
-
-
-def _listed(value: str | Sequence[str] | None) -> list[str]:
-    return [value] if isinstance(value, str) else [str(item) for item in value or ()]
-
-
-def _check_whole(name: str, value: object, least: int) -> None:
-    if type(value) is not int or not least <= value <= _LARGEST:
-        raise InputError(f"--{name} is {value!r}. Give a whole number, {least} or more.")
-
-
-def _check_counts(**optional: int | None) -> None:
-    for name, value in optional.items():
-        if value is not None:
-            _check_whole(name, value, 1)
-
-
-def _sandboxes(name: str, needs: Needs, preferred: str) -> list[str]:
-    if name != "auto" and name not in MENDS:
-        raise InputError(f"--sandbox: there is no {name}. Choose from auto, {', '.join(MENDS)}.")
-    if needs.image is not None:
-        if name == "native" or needs.packages:
-            raise InputError(
-                "--image is a Docker image with its own packages. "
-                "Drop it, or drop --sandbox native and --package."
-            )
-        return ["docker"]
-    return list(dict.fromkeys([preferred, *MENDS])) if name == "auto" else [name]
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """Each case stands alone, and each test that a case defines is run."""
 
 import pytest
-from helpers import asserts, calls, case
+from helpers import asserts, calls, case, judge_in, prepare_or_skip
 
+from ksweep.executor.sandbox import Sandbox
 from ksweep.tasks.verdicts import Failure
 
 
@@ -70,8 +71,9 @@ def test_a_checker_that_exits_refuses(judge):
     assert judge(calls(case(1), checker=checker), "def f(): return 0").verdict == "wrong"
 
 
-def test_an_endless_checker_is_the_tasks_fault(judge):
+def test_an_endless_checker_is_the_tasks_fault():
     checker = "def check(given, expected, output):\n while True: pass"
-    outcome = judge(calls(case(1), checker=checker, timeout=0.01), "def f(): return 1")
+    with Sandbox(prepare_or_skip("native").backend) as sandbox:  # Only one: it takes ten seconds.
+        outcome = judge_in(sandbox, calls(case(1), checker=checker, timeout=0.01), "f = lambda: 1")
     assert isinstance(outcome, Failure)
     assert outcome.of_task

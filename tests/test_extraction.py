@@ -54,6 +54,11 @@ Or not at all.
                 "f = open('a')",
             )
         ),
+        *(
+            (f"```python\n{CODE}\n```\nOr:\n```python\n{cut}", CODE)
+            for cut in ("def f(x", "def f(x):\n    y = x", "def f(x):\n    return x +")
+        ),
+        (f"Yours:\n```python\ndef f(x): return 0\n```\nMended:\n```python\n{CODE}", CODE),
         ("```python\ndef f(x): pass\n```", "def f(x): pass"),
         (f"Like so:\n\n    {CODE.replace(chr(10), chr(10) + '    ')}\n\nDone.", CODE),
         (f"[PYTHON]\n{CODE}\n[/PYTHON]\n[TESTS]\nassert f(1) == 2\n[/TESTS]", CODE),

@@ -1,4 +1,4 @@
-"""Reports and exports of a stored run. The folder in data/ was written by format version 1."""
+"""Reports and exports of a stored run. The folders in data/ were written by format version 1."""
 
 import csv
 import io
@@ -15,14 +15,18 @@ import ksweep
 from ksweep.cli.progress import display
 
 
-@pytest.fixture
-def run(tmp_path):
-    folder = shutil.copytree(DATA / "run-format-1", tmp_path / "run")
+def restored(name, tmp_path):
+    folder = shutil.copytree(DATA / name, tmp_path / "run")
     script = (folder / "run.sql").read_text()
     with sqlite3.connect(folder / "run.sqlite") as database:
         database.executescript(script)
     database.close()
     return folder
+
+
+@pytest.fixture
+def run(tmp_path):
+    return restored("run-format-1", tmp_path)
 
 
 def forget_verdict(run, task, arm, draw):
@@ -63,6 +67,17 @@ def test_a_format_1_folder_opens_whole(run):
         "large": 3,
     }
     assert report["failed_imports"] == {"pandas": 1}
+
+
+def test_a_format_1_folder_of_drawn_replies_opens_whole(tmp_path):
+    folder = restored("run-format-1-drawn", tmp_path)
+    report, rows = ksweep.report(folder), list(ksweep.attempts(folder))
+    assert [(each.tasks, each.pass_at_k) for each in report.passes] == [(1, {1: 1, 2: 1})] * 2
+    assert [(each.task_id, each.count) for each in report.missing] == [("times-5", 2)] * 2
+    assert (report.arms["a"].cost, report.portfolios["two"].coverage) == (60e-6, 1)
+    assert [(row.reasoning, row.model, "def f" in row.reply) for row in rows] == [
+        ("Hm.", "m-2026", True)
+    ] * 6
 
 
 def test_the_example_gives_today_what_the_stored_folder_holds(run, tmp_path):

@@ -34,6 +34,35 @@ class ArmResult:
     solved: int
     rescues: int
     pass_at_k: dict[int, float] | None
+    attempts: int = 0
+    truncated: int | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortfolioResult:
+    """`premium`, by member arm: coverage minus that arm's alone at the same total of draws."""
+
+    draws: dict[str, int]
+    tasks: int
+    coverage: float
+    premium: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Missing:
+    """Attempts that were asked for and are not there. None of them is scored."""
+
+    task_id: str
+    arm: str
+    pass_number: int
+    attempt: int
+    draws: list[tuple[int, int]]  # Ranges, with both ends.
+    count: int
+    reason: str
+    final: bool  # A repair that does not fit the context: its draw has ended without it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +70,7 @@ class Report:
     """What `ksweep report` prints. docs/report.md defines each field."""
 
     complete: bool
+    pass_number: int
     tasks: int
     tasks_without_samples: int
     tasks_without_programs: int
@@ -55,6 +85,9 @@ class Report:
     pass_at_k_first_attempts: dict[int, float] | None
     selectors: dict[str, SelectorResult | None]
     arms: dict[str, ArmResult]
+    portfolios: dict[str, PortfolioResult | None]
+    passes: list["Report"]
+    missing: list[Missing]
     failed_imports: dict[str, int]
     failures: dict[str, str]
     reasons: dict[str, str]

@@ -24,7 +24,7 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary, add_flags in (
         ("demo", "a whole small sweep; needs no file, model, Docker or network", _demo),
-        ("run", "judge samples into a run folder; the same command resumes", _run),
+        ("run", "draw and judge candidates into a run folder; the same command resumes", _run),
         ("report", "pass@k and the selectors, also of a running or stopped sweep", _report),
         ("export", "one row an attempt", _export),
         ("doctor", "what works on this machine, and how to mend what does not", _json),
@@ -38,10 +38,10 @@ def _json(command: argparse.ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print JSON instead of tables")
 
 
-def _sandbox(command: argparse.ArgumentParser) -> None:
+def _sandbox(command: argparse.ArgumentParser, default: str | None) -> None:
     command.add_argument(
         "--sandbox",
-        default="auto",
+        default=default,
         metavar="|".join(["auto", *MENDS]),
         help="auto: the first that works",
     )
@@ -49,59 +49,66 @@ def _sandbox(command: argparse.ArgumentParser) -> None:
 
 def _demo(command: argparse.ArgumentParser) -> None:
     command.add_argument("--out", metavar="DIR", help="keep the run folder here")
-    _sandbox(command)
+    _sandbox(command, "auto")
     _json(command)
 
 
 def _run(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("--tasks", required=True, metavar="PATH", help="native, HumanEval or Foofah tasks")
+    add("sweep", nargs="?", metavar="SWEEP.toml", help="models and arms; flags override it")
+    add("--tasks", metavar="PATH", help="native, HumanEval or Foofah tasks")
     add(
         "--samples",
-        required=True,
         action="extend",
         nargs="+",
         metavar="PATH",
         help="JSON Lines, one attempt a line; may be repeated",
     )
-    add("--out", required=True, metavar="DIR", help="the run folder")
-    _sandbox(command)
+    add("--out", metavar="DIR", help="the run folder")
+    _sandbox(command, None)
     add("--workers", type=int, metavar="N", help="sandboxes (default: the cores we may use)")
     _json(command)
+
+    add = command.add_argument_group("drawing from models").add_argument
+    add("--dry-run", action="store_true", help="show the calls, prompts and tokens; ask nothing")
+    add("--passes", type=int, metavar="N", help="the whole sweep N times, each with its own seeds")
+    add("--token-cap", type=int, metavar="N", help="stop before the run's tokens pass N")
+    add("--money-cap", type=float, metavar="X", help="the same, at the sweep file's prices")
 
     add = command.add_argument_group("rules").add_argument
     add(
         "--timeout",
         type=float,
-        default=Rules.timeout,
         metavar="SECONDS",
-        help="CPU time a case (default: %(default)g)",
+        help=f"CPU time a case (default: {Rules.timeout:g})",
     )
     add(
         "--memory",
         type=int,
-        default=Rules.memory,
         metavar="MB",
-        help="memory a candidate (default: %(default)s)",
+        help=f"memory a candidate (default: {Rules.memory})",
     )
-    add("--restricted", action="store_true", help="few builtins, and only four imports")
-    add("--seed", type=int, default=Rules.seed, metavar="N", help="seeds `random` in every case")
+    add(
+        "--restricted",
+        action=argparse.BooleanOptionalAction,
+        help="few builtins, and only four imports",
+    )
+    add("--seed", type=int, metavar="N", help="seeds the draws, and `random` in every case")
 
     add = command.add_argument_group("a subset of the tasks, applied in this order").add_argument
-    add("--only", action="append", default=[], metavar="PATTERN", help="ids like 'HumanEval/1*'")
-    add("--stride", type=int, default=1, metavar="N", help="every Nth task")
+    add("--only", action="append", metavar="PATTERN", help="ids like 'HumanEval/1*'")
+    add("--stride", type=int, metavar="N", help="every Nth task")
     add("--limit", type=int, metavar="N", help="the first N tasks")
 
     add = command.add_argument_group("beyond the standard library").add_argument
     add(
         "--package",
         action="append",
-        default=[],
         dest="packages",
         metavar="NAME",
         help="an installed package that candidates may import",
     )
-    add("--preload", action="append", default=[], metavar="MODULE", help="import it only once")
+    add("--preload", action="append", metavar="MODULE", help="import it only once")
     add("--image", metavar="NAME", help="a Docker image with its own Python and packages")
 
 
@@ -121,9 +128,15 @@ def _report(command: argparse.ArgumentParser) -> None:
     add("--arms", type=lambda text: text.split(","), metavar="A,B", help="only these arms")
     add("--draws", type=int, metavar="N", help="only the draws numbered below N")
     add("--attempts", type=int, metavar="N", help="only N attempts a draw: 1 leaves repairs out")
+    _pass(command)
+
+
+def _pass(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--pass", type=int, dest="pass_number", metavar="N", help="only pass N")
 
 
 def _export(command: argparse.ArgumentParser) -> None:
     command.add_argument("folder", metavar="DIR")
     command.add_argument("--format", default="jsonl", choices=list(WRITERS))
     command.add_argument("-o", "--output", metavar="PATH", help="default: standard output")
+    _pass(command)

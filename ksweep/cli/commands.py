@@ -13,8 +13,10 @@ from rich.text import Text
 from ksweep import _api
 from ksweep._errors import InputError
 from ksweep.analysis.results import Report
+from ksweep.cli import dry_run
 from ksweep.cli.progress import display
 from ksweep.report import terminal
+from ksweep.report.tables import printable
 
 _WIDTH_WITHOUT_TERMINAL = 200
 
@@ -38,16 +40,20 @@ def _sweep(start: Callable[..., Report], flags: dict[str, Any], errors: Console)
         figures = start(**flags, on_progress=on_progress)
     _print_report(figures, as_json)
     if not figures.complete:
-        _log.warning(
-            "%d attempts could not be judged; the report says why. "
-            "The same command tries them again.",
-            figures.unjudged,
-        )
+        _log.warning("The sweep is unfinished; the report says why. The same command resumes it.")
     return 0 if figures.complete else 1
 
 
 def run(flags: dict[str, Any], errors: Console) -> int:
-    return _sweep(_api.run, flags, errors)
+    if not flags.pop("dry_run"):
+        return _sweep(_api.run, flags, errors)
+    as_json = flags.pop("json")
+    estimates = _api.dry_run(**flags)
+    if as_json:
+        print(estimates.to_json())
+    else:
+        dry_run.show(estimates, _results())
+    return 0
 
 
 def demo(flags: dict[str, Any], errors: Console) -> int:
@@ -70,7 +76,7 @@ def export(flags: dict[str, Any], _: Console) -> int:
     output = flags["output"] or sys.stdout.buffer
     if flags["format"] == "parquet" and not flags["output"] and sys.stdout.isatty():
         raise InputError("Parquet is not text. Name a file with -o.")
-    _api.export(flags["folder"], output, format=flags["format"])
+    _api.export(flags["folder"], output, format=flags["format"], pass_number=flags["pass_number"])
     return 0
 
 
@@ -82,7 +88,7 @@ def doctor(flags: dict[str, Any], _: Console) -> int:
         results = _results()
         for check in diagnosis.checks:
             state = ("ok    ", "green") if check.ok else ("FAILS ", "red")
-            detail = terminal.printable(check.detail + (f". {check.mend}" if check.mend else ""))
+            detail = printable(check.detail + (f". {check.mend}" if check.mend else ""))
             results.print(Text.assemble(state, f"{check.name:8} {detail}"), soft_wrap=True)
         print("Sweeps can run here." if diagnosis.ok else "Sweeps cannot run here yet.")
     return 0 if diagnosis.ok else 1

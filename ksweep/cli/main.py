@@ -13,7 +13,7 @@ from rich.text import Text
 from ksweep._errors import InputError, KsweepError
 from ksweep.cli import commands
 from ksweep.cli.arguments import parser
-from ksweep.report.terminal import printable
+from ksweep.report.tables import printable
 
 
 class _ToConsole(logging.Handler):

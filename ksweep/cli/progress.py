@@ -23,6 +23,8 @@ def describe(progress: Progress) -> list[str]:
         pace.append(f"{progress.rate:,.0f}/s" if progress.rate >= 10 else f"{progress.rate:.1f}/s")
     if progress.seconds_left is not None:
         pace.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
+    if progress.tokens:
+        pace.append(f"{progress.tokens:,} tokens")
     verdicts = ", ".join(f"{count:,} {name}" for name, count in progress.verdicts.items() if count)
     scores = ", ".join(f"{key} {round(count, 1):g}" for key, count in progress.selectors.items())
     selectors = f"right of {progress.tasks:,} tasks so far: {scores}" if scores else ""

@@ -7,17 +7,16 @@ interface and join whatever cluster they find. Each switch below stops one of th
 import logging
 import os
 import secrets
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ksweep._errors import KsweepError
 from ksweep.cluster import janitor
+from ksweep.cluster.stopping import signals_deferred
 
 _PREFIX = "ksweep-ray-"
 _LONGEST_FOLDER = 41  # Ray puts sockets inside, and their paths are limited.
@@ -55,11 +54,11 @@ def private_ray(cpus: int) -> Iterator[None]:
                     "Call ray.shutdown() first, or run ksweep in another process."
                 )
             try:
-                with _signals_deferred():
+                with signals_deferred():  # A half-started Ray cannot be shut down.
                     _start(folder, cpus)
                 yield
             finally:
-                with _signals_deferred():
+                with signals_deferred():
                     ray.shutdown()
 
 
@@ -98,24 +97,6 @@ def _start(folder: Path, cpus: int) -> None:
                 f"Ray did not start: {error}\nIt needs loopback and room in {folder.parent}. "
                 "`ksweep doctor` checks both."
             ) from error
-
-
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """A Ray that is interrupted half started cannot be shut down."""
-    arrived: list[int] = []
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    stops = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    handlers = {
-        stop: signal.signal(stop, lambda number, _: arrived.append(number)) for stop in stops
-    }
-    try:
-        yield
-    finally:
-        for stop, handler in handlers.items():
-            signal.signal(stop, signal.SIG_DFL if handler is None else handler)
-        if arrived:
-            signal.raise_signal(arrived[0])
 
 
 @contextmanager

@@ -8,9 +8,10 @@ class Progress:
     """Counts are of attempts, an earlier command's included."""
 
     done: int
-    total: int
+    total: int  # It grows as repairs are asked for.
     rate: float | None  # Attempts a second, lately.
     seconds_left: float | None
     verdicts: dict[str, int]
     tasks: int  # How many the selectors have been scored on so far.
     selectors: dict[str, float]  # Tasks correct. Provisional: tasks differ in their draws.
+    tokens: int = 0  # Spent by the live arms; estimated where a server gives no count.

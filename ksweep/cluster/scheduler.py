@@ -1,24 +1,28 @@
-"""Keeps the executors fed until every job has an outcome."""
+"""Keeps the generators and the executors fed until every draw has an outcome."""
 
 import logging
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Mapping
 
 import ray
 
-from ksweep._errors import KsweepError
+from ksweep._errors import InputError, KsweepError
 from ksweep.cluster.aggregator import Aggregator
 from ksweep.cluster.executor import Executor, ExecutorLost
+from ksweep.cluster.generator import Generator
+from ksweep.cluster.stopping import signals_deferred
 from ksweep.executor.backend import Backend
 from ksweep.executor.jobs import Job
+from ksweep.generation.access import Access
+from ksweep.generation.messages import Halt, Reply
 
 # An actor costs about 100 MB and a second to start; its one Python thread can feed this many.
 _SANDBOXES_AN_ACTOR = 8
 _LOSSES_IN_A_ROW = 3
 _TICK_SECONDS = 0.25
+_QUEUED_A_SANDBOX = 32
 
 _log = logging.getLogger("ksweep")
 
@@ -32,34 +36,47 @@ def _cores_by_actor(workers: int) -> list[list[int | None]]:
 
 
 class Scheduler:
-    def __init__(self, aggregator: Aggregator, jobs: Iterator[Job], backend: Backend) -> None:
+    def __init__(self, aggregator: Aggregator, backend: Backend) -> None:
         self._aggregator = aggregator
-        self._fresh = jobs
         self._backend = backend
         self._again: deque[Job] = deque()
         self._executors: list[Executor] = []
+        self._generators: list[Generator] = []
+        self._most_queued = 0
         self._losses = 0
 
-    def run(self, workers: int) -> None:
+    def run(self, workers: int, models: Iterable[Access], environment: Mapping[str, str]) -> None:
         try:
+            self._generators = [Generator(access, environment) for access in models]
             self._executors = [Executor(self._backend, cores) for cores in _cores_by_actor(workers)]
+            in_flight = sum(generator.model.concurrency for generator in self._generators)
+            self._most_queued = 4 * in_flight + _QUEUED_A_SANDBOX * workers
+            for generator in self._generators:
+                self._ask(generator)
             for executor in self._executors:
                 self._feed(executor)
-            while self._again or any(executor.held for executor in self._executors):
+            while self._has_work():
                 self._step()
         finally:
-            self._aggregator.commit()
+            with signals_deferred():
+                self._close_generators()
             for executor in self._executors:
                 executor.begin_closing()
             for executor in self._executors:
                 executor.end(wait=True)
 
+    def _has_work(self) -> bool:
+        holds = (bool(each.held) for group in (self._executors, self._generators) for each in group)
+        return bool(self._again) or any(holds) or self._aggregator.has_work()
+
     def _step(self) -> None:
         before = time.monotonic()
-        calls = [executor.call for executor in self._executors]
+        calls = [each.call for group in (self._executors, self._generators) for each in group]
         ray.wait(calls, timeout=_TICK_SECONDS)
         ready, _ = ray.wait(calls, num_returns=len(calls), timeout=0)
         waited = min(time.monotonic() - before, 2 * _TICK_SECONDS)  # Or we were suspended.
+        for generator in [each for each in self._generators if each.call in ready]:
+            self._hear(generator)
         for position, executor in enumerate(self._executors):
             try:
                 if executor.call in ready:
@@ -71,6 +88,44 @@ class Scheduler:
                 self._replace(position, loss)
         self._aggregator.tick()
 
+    def _ask(self, generator: Generator) -> None:
+        # Execution sets the pace once it falls behind.
+        may_begin = self._aggregator.queued < self._most_queued
+        generator.send(
+            self._aggregator.drawing.take(generator.model.key, generator.room(), may_begin)
+        )
+
+    def _hear(self, generator: Generator) -> None:
+        with signals_deferred():  # These replies are paid for.
+            outcomes, halt = generator.receive()
+            self._aggregator.store_answers(outcomes)
+        generator.has_replied |= any(isinstance(outcome, Reply) for _, outcome in outcomes)
+        if halt is None:
+            self._ask(generator)
+        else:
+            self._halt(generator, halt)
+
+    def _halt(self, generator: Generator, halt: Halt) -> None:
+        drawing, model = self._aggregator.drawing, generator.model.key
+        self._generators.remove(generator)
+        generator.end()
+        for slot in generator.held:
+            drawing.drop(slot)
+        drawing.halt(model, halt.reason)
+        if halt.is_setting and not generator.has_replied:
+            raise InputError(f"model {model}: {halt.reason}.")
+        _log.warning("Model %s stops: %s, and run the same command.", model, halt.reason)
+
+    def _close_generators(self) -> None:
+        try:
+            for generator in self._generators:
+                if generator.held:
+                    self._aggregator.store_answers(generator.last_answers().outcomes)
+        finally:
+            for generator in self._generators:
+                generator.end()
+            self._aggregator.commit()
+
     def _collect(self, executor: Executor) -> None:
         delivery = executor.receive()
         for key, outcome in delivery.outcomes:
@@ -81,7 +136,7 @@ class Scheduler:
     def _feed(self, executor: Executor) -> None:
         room = max(executor.room(), 0)
         jobs = [self._again.popleft() for _ in range(min(room, len(self._again)))]
-        jobs += islice(self._fresh, room - len(jobs))
+        jobs += self._aggregator.take_jobs(room - len(jobs))
         executor.send(jobs, self._aggregator.gradings)
 
     def _replace(self, position: int, loss: ExecutorLost) -> None:

@@ -1,86 +1,78 @@
-"""A whole sweep: check everything, store the samples, then judge what has no verdict."""
+"""A whole sweep: check everything, store the samples, then draw and judge what is lacking."""
 
 import dataclasses
 import logging
 import os
 import sqlite3
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ksweep._errors import InputError
 from ksweep._version import __version__
 from ksweep.cluster.aggregator import Aggregator
+from ksweep.cluster.asking import Asker
+from ksweep.cluster.budget import Budget
+from ksweep.cluster.definition import Checked, Sweep, checked
+from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.local import private_ray
 from ksweep.cluster.progress import Progress
 from ksweep.executor.choice import Choice, Needs, choose
-from ksweep.executor.jobs import Grading, Rules, grading_of
+from ksweep.executor.jobs import Grading, grading_of
 from ksweep.executor.runtime import runner_digest
+from ksweep.generation.access import Access
+from ksweep.generation.serving import reachable
 from ksweep.store import folder
 from ksweep.store.admission import admit
-from ksweep.store.intake import staged
+from ksweep.store.backlog import survey
 from ksweep.store.ledger import Ledger
-from ksweep.store.plan import Plan
+from ksweep.store.plan import Order, Plan
 from ksweep.store.reader import Reader
+from ksweep.store.replies import Replies, spent_by_arm
 from ksweep.tasks.files import sha256
-from ksweep.tasks.reading import read_tasks, select
-from ksweep.tasks.samples import read_samples
 from ksweep.tasks.task import Task
 
 _LAST_SCORING_SECONDS = 0.5
 
 _log = logging.getLogger("ksweep")
 
-
-@dataclass(frozen=True)
-class Sweep:
-    tasks: Path
-    samples: Sequence[Path]
-    out: Path
-    rules: Rules
-    needs: Needs
-    sandboxes: Sequence[str]  # To try, in order.
-    workers: int | None = None
-    only: Sequence[str] = ()
-    stride: int = 1
-    limit: int | None = None
+OnProgress = Callable[[Progress], None] | None
 
 
-def run_sweep(sweep: Sweep, on_progress: Callable[[Progress], None] | None) -> None:
-    all_tasks = read_tasks(sweep.tasks)
-    chosen = select(all_tasks, sweep.only, sweep.stride, sweep.limit)
+def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
     folder.check_writable(sweep.out)
-    with staged(
-        read_samples(sweep.samples, all_tasks, {task.task_id for task in chosen})
-    ) as intake:
-        if not intake.count:
-            raise InputError(
-                "none of the chosen tasks has a sample. Check --only, --stride and --limit."
-            )
-        memory = max(task.memory or sweep.rules.memory for task in chosen)
+    with checked(sweep) as inputs:
+        memory = max(task.memory or sweep.rules.memory for task in inputs.tasks)
         choice = choose(sweep.sandboxes, dataclasses.replace(sweep.needs, memory=memory))
         _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
-        runtime = _runtime(choice, sweep.needs)
-        tasks = [(task, grading_of(task, sweep.rules, runtime)) for task in chosen]
-        settings = {
-            **dataclasses.asdict(sweep.rules),
-            "sandbox": choice.backend.name,
-            "isolation": choice.isolation,
-            "python": choice.python,
-            "runtime": runtime,
-            "tasks_in_file": len(all_tasks),
-            "tasks_chosen": len(chosen),
-        }
-        with folder.sole_writer(sweep.out):
+        asked = _plan(sweep, inputs, choice)
+        runtime = asked.settings["runtime"]
+        tasks = [(task, grading_of(task, sweep.rules, runtime)) for task in inputs.tasks]
+        busy = inputs.backlog.arms_with_work()
+        models = {arm.model.key: arm.model for arm in sweep.live_arms if arm.name in busy}
+        with reachable([*models.values()]) as accesses, folder.sole_writer(sweep.out):
             if folder.read_manifest(sweep.out) is None:
                 folder.write_manifest(sweep.out, {})
             with folder.database(sweep.out, create=True) as connection:
-                plan = admit(connection, intake, tasks, settings)
-                folder.write_manifest(sweep.out, _manifest(sweep, plan))
-                _judge(sweep, choice, connection, plan, tasks, on_progress)
+                is_whole = sweep.file is not None
+                plan = admit(connection, inputs.intake, tasks, asked, inputs.recipes, is_whole)
+                folder.write_manifest(sweep.out, _manifest(sweep, inputs, plan))
+                aggregator = _aggregator(sweep, inputs, connection, plan, tasks, on_progress)
+                _work(sweep, choice, aggregator, accesses)
+
+
+def _plan(sweep: Sweep, inputs: Checked, choice: Choice) -> Plan:
+    settings = {
+        **dataclasses.asdict(sweep.rules),
+        "sandbox": choice.backend.name,
+        "isolation": choice.isolation,
+        "python": choice.python,
+        "runtime": _runtime(choice, sweep.needs),
+        "tasks_in_file": inputs.tasks_in_file,
+        "tasks_chosen": len(inputs.tasks),
+    }
+    orders = {arm.name: Order.of(arm) for arm in sweep.live_arms}
+    return Plan([], inputs.roles, settings, orders, sweep.passes, sweep.portfolios)
 
 
 def _runtime(choice: Choice, needs: Needs) -> dict[str, Any]:
@@ -93,39 +85,68 @@ def _runtime(choice: Choice, needs: Needs) -> dict[str, Any]:
     }
 
 
-def _manifest(sweep: Sweep, plan: Plan) -> dict[str, Any]:
+def _manifest(sweep: Sweep, inputs: Checked, plan: Plan) -> dict[str, Any]:
     def described(path: Path) -> dict[str, str | None]:
         return {"path": str(path), "sha256": sha256(path)}
 
+    samples = [each if isinstance(each, Path) else each.path for each in sweep.recorded]
     return {
         "settings": plan.settings,
         "subset": {"only": list(sweep.only), "stride": sweep.stride, "limit": sweep.limit},
-        "inputs": {"tasks": described(sweep.tasks), "samples": [*map(described, sweep.samples)]},
+        "inputs": {
+            "tasks": described(sweep.tasks),
+            "samples": [*map(described, samples)],
+            "sweep_file": sweep.file and described(sweep.file),
+        },
+        "passes": plan.passes,
+        "live_arms": {
+            arm.name: {
+                "draws": arm.draws,
+                "repairs": arm.repairs,
+                **inputs.recipes.settings_of(arm),
+            }
+            for arm in sweep.live_arms
+        },
         "versions": {
             name: metadata.version(name) for name in ("ray", "docker", "msgpack", "numpy")
         },
     }
 
 
-def _judge(
+def _aggregator(
     sweep: Sweep,
-    choice: Choice,
+    inputs: Checked,
     connection: sqlite3.Connection,
     plan: Plan,
     tasks: Sequence[tuple[Task, Grading]],
-    on_progress: Callable[[Progress], None] | None,
-) -> None:
+    on_progress: OnProgress,
+) -> Aggregator:
     ledger = Ledger(connection, plan)
     if done := ledger.total - ledger.unjudged_at_start:
         _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
-    aggregator = Aggregator(ledger, Reader(connection, plan), tasks, on_progress)
+    budget = Budget(sweep.caps)
+    for arm, tokens in spent_by_arm(connection).items() if sweep.live_arms else ():
+        if arm in plan.orders:
+            budget.spend(*tokens, plan.orders[arm].price)
+    replies = Replies(connection, plan, ledger)
+    planned = {task.name: task for task in plan.tasks}
+    backlog = survey(connection, inputs.tasks, planned, sweep.live_arms, plan.passes)
+    drawing = Drawing(Asker(inputs.recipes, inputs.tasks, replies), replies, backlog, budget)
+    return Aggregator(ledger, Reader(connection, plan), tasks, drawing, on_progress)
+
+
+def _work(
+    sweep: Sweep, choice: Choice, aggregator: Aggregator, accesses: Mapping[str, Access]
+) -> None:
+    aggregator.drawing.use_only(accesses)
+    aggregator.commit()
     aggregator.publish(0)
-    jobs = aggregator.jobs()
-    if first := next(jobs, None):
+    if aggregator.has_work():
         workers = sweep.workers or len(os.sched_getaffinity(0))
+        users_environment = dict(os.environ)
         with private_ray(workers):
             from ksweep.cluster.scheduler import Scheduler  # Ray is imported under our settings.
 
-            Scheduler(aggregator, chain([first], jobs), choice.backend).run(workers)
+            Scheduler(aggregator, choice.backend).run(workers, accesses.values(), users_environment)
     aggregator.commit()
     aggregator.publish(_LAST_SCORING_SECONDS)

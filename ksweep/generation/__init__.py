@@ -1,1 +1,1 @@
-"""From a model's reply to a program."""
+"""From a task to a program: prompts, model servers, replies and extraction."""

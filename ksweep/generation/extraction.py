@@ -10,13 +10,11 @@ from typing import NamedTuple
 
 from ksweep.generation import fences, prose
 from ksweep.generation.helpers import with_helpers
-from ksweep.generation.statements import statements
+from ksweep.generation.reasoning import split_reasoning
+from ksweep.generation.statements import looks_finished, statements
 from ksweep.tasks.task import Task
 
 _PYTHON = re.compile(r"|py\w*(\.\d+)?|ipython\d?|code")
-_REASONING_END = re.compile(r"(?:</(?:think|thinking|reasoning)>|\[/THINK\])(?![\"'])")
-_REASONING_START = re.compile(r"^[ \t]*+(?:<(?:think|thinking|reasoning)>|\[THINK\])", re.MULTILINE)
-_COMMENT = re.compile(r"(?:^|\s)# ")
 _END_TOKEN = re.compile(r"(?:</s>|<\|\w+\|>|<end_of_turn>)\s*+\Z")
 
 
@@ -29,21 +27,10 @@ def extract(task: Task, form: str, text: str) -> Program | None:
     """None: there is no code, or no answer."""
     text = text.removeprefix("\ufeff")
     if form in ("reply", "direct"):
-        text = without_reasoning(text.replace("\r\n", "\n").replace("\r", "\n"))
+        _, text = split_reasoning(text.replace("\r\n", "\n").replace("\r", "\n"))
     if not text.strip():
         return None
     return _from_reply(task, _END_TOKEN.sub("", text)) if form == "reply" else Program(form, text)
-
-
-def without_reasoning(reply: str) -> str:
-    """Some chat templates open the tag themselves, and a reply may end before it closes."""
-    start = 0
-    for end in _REASONING_END.finditer(reply):
-        line = reply[max(end.start() - 200, 0) : end.start()].rpartition("\n")[2]
-        is_in_a_comment = _COMMENT.search(line) and reply[end.end() : end.end() + 1] == " "
-        if not is_in_a_comment:
-            start = end.end()
-    return _REASONING_START.split(reply[start:], maxsplit=1)[0]
 
 
 def _from_reply(task: Task, reply: str) -> Program | None:
@@ -56,13 +43,16 @@ def _from_reply(task: Task, reply: str) -> Program | None:
         and segment.text.strip()
     ]
     blocks = [textwrap.dedent(segment.text) for segment in fenced]
-    if code := _last_to_define(task.entry_point, blocks, "definition"):
+    # A second version that the token limit cut off does not displace a whole first one.
+    is_cut = fenced and fenced[-1] is segments[-1] and not looks_finished(blocks[-1])
+    in_order = [blocks[-1], *blocks[:-1]] if is_cut else blocks
+    if code := _last_to_define(task.entry_point, in_order, "definition"):
         return Program("solution", with_helpers(code, blocks, task.entry_point))
     loose = [prose.code_in(segment.text, task.entry_point) for segment in segments]
     for choices, kind in ((loose, "definition"), (blocks, "assignment"), (loose, "assignment")):
         if code := _last_to_define(task.entry_point, choices, kind):
             return Program("solution", with_helpers(code, blocks, task.entry_point))
-    if re.search(rf"\b(def|class) {task.entry_point}\b", task.prefix):
+    if task.continues:
         for segment in (segments[0], *fenced):
             if body := prose.as_body(segment.text):
                 return Program("completion", body if task.prefix.endswith("\n") else "\n" + body)

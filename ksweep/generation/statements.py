@@ -14,6 +14,7 @@ _ASSIGNMENT = re.compile(r"(\w++(?:, *+\w++)*+) *+(?::[^=\n]++)?=(?!=)")
 _IMPORT = re.compile(r"(?:from \S+ )?import (.+)", re.DOTALL)
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*+")
 _HEADER_END = re.compile(r":[ \t]*+(?:\n|\Z|(?=\.\.\.|pass\b))")
+_LAST_LINE = re.compile(r"(\s*+(return|yield|raise|print|assert)\b.*|\S.*|\s*+)[\w)\]}\"]")
 _EMPTY_BODY = re.compile(r'(?:\s|[rR]?""|\.\.\.|pass\b|raise NotImplementedError(?:\("*\))?)*+')
 
 
@@ -36,6 +37,12 @@ def names_in(source: str) -> set[str]:
     """Attributes, and words in comments and plain strings, are left out."""
     formatted = " ".join(re.findall(r"\{([^{}\n]*+)\}", source))
     return set(_NAME.findall(f"{bare(source)} {formatted}"))
+
+
+def looks_finished(source: str) -> bool:
+    code = bare(source).rstrip()
+    is_balanced = sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
+    return is_balanced and bool(_LAST_LINE.fullmatch(code.rpartition("\n")[2]))
 
 
 def statements(source: str) -> list[Statement]:

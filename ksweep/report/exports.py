@@ -21,11 +21,11 @@ _PARQUET_ROWS = 100_000
 
 _log = logging.getLogger("ksweep")
 
-Writer = Callable[[Reader, BinaryIO], None]
+Writer = Callable[[Reader, int | None, BinaryIO], None]
 
 
-def _write_jsonl(reader: Reader, output: BinaryIO) -> None:
-    for attempt in all_attempts(reader):
+def _write_jsonl(reader: Reader, pass_number: int | None, output: BinaryIO) -> None:
+    for attempt in all_attempts(reader, pass_number):
         output.write(json.dumps(vars(attempt)).encode() + b"\n")
 
 
@@ -35,15 +35,25 @@ def _csv_cell(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def _write_csv(reader: Reader, output: BinaryIO) -> None:
+def _write_csv(reader: Reader, pass_number: int | None, output: BinaryIO) -> None:
     text = io.TextIOWrapper(output, "utf-8", errors="replace", newline="")
     table = csv.writer(text)
     table.writerow(_COLUMNS)
-    table.writerows(map(_csv_cell, vars(attempt).values()) for attempt in all_attempts(reader))
+    table.writerows(
+        map(_csv_cell, vars(attempt).values()) for attempt in all_attempts(reader, pass_number)
+    )
     text.detach()
 
 
-def _write_parquet(reader: Reader, output: BinaryIO) -> None:
+def _in_utf8(attempt: Attempt) -> dict[str, object]:
+    """A reply can end in half a character."""
+    return {
+        name: value.encode(errors="replace").decode() if isinstance(value, str) else value
+        for name, value in vars(attempt).items()
+    }
+
+
+def _write_parquet(reader: Reader, pass_number: int | None, output: BinaryIO) -> None:
     import pyarrow
     import pyarrow.parquet
 
@@ -52,16 +62,19 @@ def _write_parquet(reader: Reader, output: BinaryIO) -> None:
     schema = pyarrow.schema(
         (name, types[(*typing.get_args(hint), hint)[0]]) for name, hint in hints
     )
-    attempts = all_attempts(reader)
+    attempts = all_attempts(reader, pass_number)
     with pyarrow.parquet.ParquetWriter(output, schema) as file:
-        while rows := [vars(attempt) for attempt in islice(attempts, _PARQUET_ROWS)]:
+        while rows := [_in_utf8(attempt) for attempt in islice(attempts, _PARQUET_ROWS)]:
             file.write_table(pyarrow.Table.from_pylist(rows, schema))
 
 
-def _write_human_eval(reader: Reader, output: BinaryIO) -> None:
+def _write_human_eval(reader: Reader, pass_number: int | None, output: BinaryIO) -> None:
     """One line a program candidate, since that format's readers count each line as a draw."""
-    unjudged = 0
+    reader, unjudged = reader.of_pass(pass_number or 1), 0
     for task in reader.plan.tasks:
+        unjudged += sum(
+            gap.leaves_it_unfinished for gap in reader.gaps(task, reader.attempts(task))
+        )
         for attempt, text in attempts_of(reader, task):
             unjudged += attempt.verdict is None
             if attempt.role != "program" or not attempt.is_candidate:

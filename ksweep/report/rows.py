@@ -1,7 +1,7 @@
 """One row for each attempt."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from ksweep.analysis.candidates import candidate_of, draws
 from ksweep.store.plan import PlannedTask
@@ -31,6 +31,16 @@ class Attempt:
     logprob: float | None = None
     score: float | None = None
     finish_reason: str | None = None
+    # The rest is known only of attempts that ksweep drew.
+    pass_number: int | None = None
+    seed: int | None = None
+    model: str | None = None
+    reply: str | None = None
+    completion: str | None = None
+    reasoning: str | None = None
+
+
+_FIELDS = frozenset(field.name for field in fields(Attempt))
 
 
 def _flag(value: object) -> bool | None:
@@ -45,7 +55,12 @@ def attempts_of(reader: Reader, task: PlannedTask) -> Iterator[tuple[Attempt, in
         for draw in draws(each.row for each in details)
         if all(row.verdict for row in draw)
     }
-    for row, detail, visible_detail, facts, text in details:
+    for row, detail, visible_detail, facts, text, reasoning in details:
+        known = {name: value for name, value in facts.items() if name in _FIELDS}
+        if row.arm in reader.plan.orders:
+            form, body = reader.text(text)
+            known["completion" if form == "completion" else "reply"] = body
+            known |= {"pass_number": reader.pass_number, "reasoning": reasoning}
         candidate = candidates.get(row[:2])
         attempt = Attempt(
             task_id=task.name,
@@ -60,11 +75,16 @@ def attempts_of(reader: Reader, task: PlannedTask) -> Iterator[tuple[Attempt, in
             is_candidate=None if candidate is None else candidate is row,
             detail=detail,
             visible_detail=visible_detail,
-            **facts,
+            **known,
         )
         yield attempt, text
 
 
-def all_attempts(reader: Reader) -> Iterator[Attempt]:
-    for task in reader.plan.tasks:
-        yield from (attempt for attempt, _ in attempts_of(reader, task))
+def all_attempts(reader: Reader, pass_number: int | None) -> Iterator[Attempt]:
+    """Of one pass, or of each in turn. Recorded samples are in every pass, and are given once."""
+    numbers = [pass_number] if pass_number else range(1, reader.plan.passes + 1)
+    for each in map(reader.of_pass, numbers):
+        for task in reader.plan.tasks:
+            for attempt, _ in attempts_of(each, task):
+                if attempt.pass_number or each.pass_number == numbers[0]:
+                    yield attempt

@@ -1,22 +1,17 @@
-"""A report as tables for a terminal."""
+"""A report for a terminal: its tables, and the words around them."""
 
 from collections.abc import Iterable, Sequence
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from ksweep.analysis.figures import STABLE_TASKS
-from ksweep.analysis.results import Report, SelectorResult
+from ksweep.analysis.results import Missing, Report
+from ksweep.report import tables
+from ksweep.report.tables import printable
 
-_MISSING = "-"
 _LISTED = 5
-
-
-def printable(text: str) -> str:
-    """Ids and messages come from outside, and may hold terminal escapes."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def show(report: Report, console: Console) -> None:
@@ -32,15 +27,21 @@ def show(report: Report, console: Console) -> None:
     if not report.complete:
         say(_unfinished(report), "bold yellow")
     if report.tasks:
-        section(f"Selectors, on {report.tasks:,} tasks", _selector_table(report))
+        section(f"Selectors, on {report.tasks:,} tasks", tables.selector_table(report))
         for line in _selector_legend(report):
             say(line, "dim")
     if report.pass_at_k:
         tasks = report.tasks - report.tasks_without_programs
         title = f"pass@k, on {tasks:,} tasks: a ceiling on selection, not what a deployment gets"
-        section(title, _curve_table(report.pass_at_k, report.pass_at_k_first_attempts))
+        section(title, tables.curve_table(report.pass_at_k, report.pass_at_k_first_attempts))
     if report.tasks:
-        section("Arms", _arm_table(report))
+        section("Arms", tables.arm_table(report))
+    if any(arm.completion_tokens for arm in report.arms.values()):
+        section("Spending", tables.spending_table(report))
+    if any(report.portfolios.values()):
+        section("Portfolios: ceilings, as pass@k is", tables.portfolio_table(report))
+    if report.passes:
+        section("Passes (the tables above are of the first)", tables.pass_table(report.passes))
     for number, line in enumerate(_warnings(report)):
         say(line if number else f"\n{line}", "yellow")
 
@@ -60,9 +61,14 @@ def _heading(report: Report) -> Iterable[str]:
 
 
 def _unfinished(report: Report) -> str:
-    if not report.unjudged:
+    lacks = {
+        "have no verdict": report.unjudged,
+        "are missing": sum(each.count for each in report.missing if not each.final),
+    }
+    counts = [f"{count:,} attempts {what}" for what, count in lacks.items() if count]
+    if not counts:
         return "Unfinished, though this part of the pool is fully judged."
-    text = f"Unfinished: {report.unjudged:,} attempts have no verdict."
+    text = f"Unfinished: {', and '.join(counts)}."
     if report.draws_finished is not None:
         text += (
             f" The figures use the draws below {report.draws_finished}, finished on every task."
@@ -70,45 +76,6 @@ def _unfinished(report: Report) -> str:
             else " No draw is finished on every task yet."
         )
     return text
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(headings[0], overflow="fold")
-    for heading in headings[1:]:
-        table.add_column(heading, justify="right", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return table
-
-
-def _count(value: float | None) -> str:
-    if value is None:
-        return _MISSING
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
-
-
-def _share(value: float | None, unstable: bool | None = False) -> str:
-    return _MISSING if value is None else f"{'~' if unstable else ''}{value:.1%}"
-
-
-def _selector_table(report: Report) -> Table:
-    with_direct = report.selectors.get("direct") is not None
-
-    def row(key: str, result: SelectorResult) -> list[str]:
-        against_direct = [_count(result.recoveries), _count(result.losses)] if with_direct else []
-        headroom = _share(result.recovered_headroom, result.recovered_headroom_unstable)
-        return [
-            key if result.deployable else f"{key}*",
-            *(_count(result.correct), _share(result.accuracy)),
-            *(_count(result.commits), _count(result.commit_correct)),
-            *against_direct,
-            headroom,
-        ]
-
-    headings = ["selector", "correct", "accuracy", "commits", "right"]
-    headings += ["gains", "losses", "headroom"] if with_direct else ["headroom"]
-    return _table(headings, (row(key, each) for key, each in report.selectors.items() if each))
 
 
 def _selector_legend(report: Report) -> Iterable[str]:
@@ -126,27 +93,28 @@ def _selector_legend(report: Report) -> Iterable[str]:
         yield f"Not computed, as {reason}: {', '.join(keys)}."
 
 
-def _curve_table(curve: dict[int, float], first_attempts: dict[int, float] | None) -> Table:
-    curves = [curve, first_attempts] if first_attempts else [curve]
-    headings = ["k", "pass@k", "first attempts"][: len(curves) + 1]
-    return _table(headings, ([f"{k:,}", *(f"{each[k]:.2%}" for each in curves)] for k in curve))
-
-
-def _arm_table(report: Report) -> Table:
-    return _table(
-        ["arm", "role", "candidates", "passed", "tasks", "solved", "rescues", "pass@1"],
-        (
-            [
-                *(name, arm.role),
-                *map(_count, (arm.candidates, arm.passed, arm.tasks, arm.solved, arm.rescues)),
-                _share(arm.pass_at_k[1] if arm.pass_at_k else None),
-            ]
-            for name, arm in report.arms.items()
-        ),
-    )
+def _missing_lines(missing: Sequence[Missing]) -> Iterable[str]:
+    by_reason: dict[tuple[str, bool], list[Missing]] = {}
+    for each in missing:
+        by_reason.setdefault((each.reason, each.final), []).append(each)
+    for (reason, _), group in [*by_reason.items()][:_LISTED]:
+        first = group[0]
+        draws = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in first.draws[:_LISTED])
+        what = f"repair {first.attempt} of draw" if first.attempt else "draw"
+        more = ", and more" if group[1:] or first.draws[_LISTED:] else ""
+        label = "Draws end without their repair" if first.final else "Missing, and not scored"
+        yield (
+            f"{label}: {sum(each.count for each in group):,} attempts (task "
+            f"{first.task_id}, arm {first.arm}, {what} {draws}{more}): {reason}."
+        )
+    if len(missing) > min(len(by_reason), _LISTED):
+        yield "`report --json` lists every missing attempt."
 
 
 def _warnings(report: Report) -> Iterable[str]:
+    yield from _missing_lines(report.missing)
+    for name in (name for name, each in report.portfolios.items() if each is None):
+        yield f"Portfolio {name} is not computed: {report.reasons[f'portfolios.{name}']}."
     for task, reason in [*report.failures.items()][:_LISTED]:
         yield f"Task {task} is {reason}."
     if len(report.failures) > _LISTED:

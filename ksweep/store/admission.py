@@ -1,23 +1,39 @@
 """Adding checked samples and a plan to a run, all at once or not at all."""
 
+import dataclasses
+import json
 import logging
 import sqlite3
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any
 
 from ksweep._errors import InputError
 from ksweep.executor.jobs import Grading, digest
 from ksweep.executor.runner.wire import pack
+from ksweep.store import recipes
 from ksweep.store.intake import Intake, decode, name_attempt
-from ksweep.store.plan import Plan, PlannedTask, load_plan, save_plan
+from ksweep.store.plan import EVERY_PASS, Plan, PlannedTask, last_planned, load_plan, save_plan
 from ksweep.tasks.task import Task
 
 _ADD_ATTEMPT = """
-INSERT OR IGNORE INTO attempts VALUES (?, ?, ?, ?, (SELECT id FROM texts WHERE digest = ?), ?)
+INSERT OR IGNORE INTO attempts (task, draw, arm, attempt, text, facts)
+VALUES (?, ?, ?, ?, (SELECT id FROM texts WHERE digest = ?), ?)
 """
 _KEY = "(task, draw, arm, attempt) = (?, ?, ?, ?)"
 _STORED = f"SELECT digest, facts FROM attempts JOIN texts ON texts.id = text WHERE {_KEY}"
+_ACCEPT = """
+UPDATE attempts SET accepted = 1
+WHERE task = ? AND NOT accepted AND arm IN (SELECT id FROM arms WHERE pass > 0) AND EXISTS (
+    SELECT 1 FROM judged JOIN verdicts ON verdicts.id = judged.verdict
+    WHERE (grading, judged.text) = (?, attempts.text) AND visible_passed IS NOT 0
+)
+"""
+_RECORDED = """
+SELECT count(*) FROM attempts JOIN arms ON arms.id = arm
+WHERE task = ? AND pass = 0 AND name IN (SELECT value FROM json_each(?))
+"""
+_MEND = "Give the new samples another arm, or choose another --out."
+
 _log = logging.getLogger("ksweep")
 
 
@@ -25,24 +41,48 @@ def admit(
     connection: sqlite3.Connection,
     intake: Intake,
     tasks: Sequence[tuple[Task, Grading]],
-    settings: dict[str, Any],
+    asked: Plan,
+    live: recipes.Recipes,
+    names_every_arm: bool,
 ) -> Plan:
+    """`asked` is the plan without its tasks, which get their numbers here."""
     previous = load_plan(connection)
     if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
         schema = (resources.files(__package__) / "schema.sql").read_text()
         connection.executescript(f"BEGIN; {schema} COMMIT;")
     connection.execute("BEGIN IMMEDIATE")
     with connection:
+        recipes.check_unchanged(connection, live)
         planned = [_plan_task(connection, task, grading) for task, grading in tasks]
-        earlier = previous.arms if previous else {}
-        # Only a command that names every arm can be said to give their order.
-        arms = intake.arms if earlier.keys() <= intake.arms.keys() else earlier | intake.arms
+        plan = dataclasses.replace(asked, tasks=planned)
+        if previous and not names_every_arm:
+            plan = _with_earlier_arms(plan, previous)
+        _close_accepted_draws(connection, planned)
         _add_samples(connection, intake, planned)
-        plan = Plan(planned, arms, settings)
+        for arm in live.arms:
+            for pass_number in range(1, plan.passes + 1):
+                _arm_id(connection, arm.name, pass_number, arm.role)
+        recipes.save(connection, live, {task.name: task.task for task in planned})
         save_plan(connection, plan)
     if previous:
         _say_what_changed(connection, previous, plan, intake.count)
     return plan
+
+
+def _with_earlier_arms(plan: Plan, previous: Plan) -> Plan:
+    # Only a command that names every arm can be said to give their order.
+    arms = plan.arms if previous.arms.keys() <= plan.arms.keys() else previous.arms | plan.arms
+    return Plan(
+        plan.tasks, arms, plan.settings, previous.orders, previous.passes, previous.portfolios
+    )
+
+
+def _close_accepted_draws(connection: sqlite3.Connection, tasks: list[PlannedTask]) -> None:
+    """A draw that ended under earlier limits stays ended, so grading again needs no server."""
+    earlier = last_planned(connection)
+    for task in tasks:
+        if earlier.get(task.name, task).grading != task.grading:
+            connection.execute(_ACCEPT, (task.task, earlier[task.name].grading))
 
 
 def _id_of(connection: sqlite3.Connection, table: str, **columns: object) -> int:
@@ -53,6 +93,15 @@ def _id_of(connection: sqlite3.Connection, table: str, **columns: object) -> int
         f"INSERT OR IGNORE INTO {table} ({', '.join(names)}) VALUES ({marks})", values
     )
     [[row_id]] = connection.execute(f"SELECT id FROM {table} WHERE {names[0]} = ?", values[:1])
+    return int(row_id)
+
+
+def _arm_id(connection: sqlite3.Connection, name: str, pass_number: int, role: str) -> int:
+    key = (name, pass_number)
+    connection.execute(
+        "INSERT OR IGNORE INTO arms (name, pass, role) VALUES (?, ?, ?)", (*key, role)
+    )
+    [[row_id]] = connection.execute("SELECT id FROM arms WHERE (name, pass) = (?, ?)", key)
     return int(row_id)
 
 
@@ -71,16 +120,15 @@ def _plan_task(connection: sqlite3.Connection, task: Task, grading: Grading) -> 
 
 
 def _add_samples(connection: sqlite3.Connection, intake: Intake, tasks: list[PlannedTask]) -> None:
-    for arm, role in connection.execute("SELECT name, role FROM arms").fetchall():
+    for arm, pass_number, role in connection.execute(
+        "SELECT name, pass, role FROM arms"
+    ).fetchall():
+        if arm in intake.arms and pass_number != EVERY_PASS:
+            raise InputError(f"the run folder already holds arm {arm}, drawn from a model. {_MEND}")
         if intake.arms.get(arm, role) != role:
-            raise InputError(
-                f"the run folder already holds arm {arm} with role {role}. "
-                "Give the new samples another arm, or choose another --out."
-            )
+            raise InputError(f"the run folder already holds arm {arm} with role {role}. {_MEND}")
     task_ids = {task.name: task.task for task in tasks}
-    arm_ids = {
-        arm: _id_of(connection, "arms", name=arm, role=intake.arms[arm]) for arm in intake.arms
-    }
+    arm_ids = {arm: _arm_id(connection, arm, EVERY_PASS, role) for arm, role in intake.arms.items()}
     connection.executemany(
         "INSERT OR IGNORE INTO texts (digest, form, body) VALUES (?, ?, ?)", intake.texts()
     )
@@ -94,8 +142,7 @@ def _add_samples(connection: sqlite3.Connection, intake: Intake, tasks: list[Pla
         if stored_text != text:
             raise InputError(
                 f"{decode(place)}: the run folder holds other text for "
-                f"{name_attempt(task, arm, draw, attempt)}. "
-                "Give the new samples another arm, or choose another --out."
+                f"{name_attempt(task, arm, draw, attempt)}. {_MEND}"
             )
 
 
@@ -110,8 +157,13 @@ def _say_what_changed(
             "so its verdicts are not reused for them.",
             changed,
         )
-    count = "SELECT count(*) FROM attempts WHERE task = ?"
-    stored = sum(connection.execute(count, [task.task]).fetchall()[0][0] for task in plan.tasks)
+    if dropped := [arm for arm in previous.arms if arm not in plan.arms]:
+        _log.warning(
+            "The sweep file no longer names arm %s. Its attempts stay stored, and are left out.",
+            ", ".join(dropped),
+        )
+    arms = json.dumps([*plan.arms])
+    stored = sum(connection.execute(_RECORDED, (t.task, arms)).fetchall()[0][0] for t in plan.tasks)
     if stored > given:
         _log.warning(
             "The run folder holds %d attempts that these files do not. They stay in the sweep; "

@@ -1,5 +1,6 @@
 """The writer's view of a run: what still needs a verdict, and the storing of verdicts."""
 
+import math
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ _PAGE_ROWS = 64
 _BY_TEXT = """
 INSERT INTO temp.work
 SELECT ?1, attempts.text, count(*), min(draw), verdicts.verdict FROM attempts
+CROSS JOIN scope ON scope.arm = attempts.arm AND draw < draws AND attempt <= repairs
 LEFT JOIN judged ON (judged.grading, judged.text) = (?3, attempts.text)
 LEFT JOIN verdicts ON verdicts.id = judged.verdict
 WHERE task = ?2 GROUP BY attempts.text
@@ -45,6 +47,7 @@ class Text(NamedTuple):
 class StoredVerdict(NamedTuple):
     id: int
     verdict: str
+    visible_passed: bool | None
 
 
 class Ledger:
@@ -53,6 +56,11 @@ class Ledger:
         self._plan = plan
         execute = connection.execute
         execute("PRAGMA cache_size = -65536")  # A spill would lock readers out until the commit.
+        execute("CREATE TEMP TABLE scope (arm INTEGER PRIMARY KEY, draws, repairs)")
+        for arm, name, pass_number in execute("SELECT id, name, pass FROM arms").fetchall():
+            if name in plan.arms and pass_number <= plan.passes:
+                limits = plan.orders[name][:2] if name in plan.orders else (math.inf, math.inf)
+                execute("INSERT INTO scope VALUES (?, ?, ?)", (arm, *limits))
         execute("CREATE TEMP TABLE work (position, text, attempts, draw, verdict)")
         for position, task in enumerate(plan.tasks):
             execute(_BY_TEXT, (position, task.task, task.grading))
@@ -72,7 +80,7 @@ class Ledger:
                 yield Text(position, text, attempts), form, decode(body)
 
     def find(self, job: bytes) -> StoredVerdict | None:
-        query = "SELECT id, verdict FROM verdicts WHERE job = ?"
+        query = "SELECT id, verdict, visible_passed FROM verdicts WHERE job = ?"
         rows = self._connection.execute(query, [job]).fetchall()
         return StoredVerdict(*rows[0]) if rows else None
 
@@ -86,19 +94,19 @@ class Ledger:
             *(judgement.visible_passed, judgement.visible_detail, judgement.eligible),
             *(judgement.behaviour, judgement.missing_module, judgement.cases),
         )
-        cursor = self._write(_ADD_VERDICT, row)
-        added = StoredVerdict(cursor.lastrowid or 0, judgement.verdict)
+        cursor = self.write(_ADD_VERDICT, row)
+        added = StoredVerdict(cursor.lastrowid or 0, judgement.verdict, judgement.visible_passed)
         for output in judgement.outputs.items():
-            self._write("INSERT OR IGNORE INTO outputs (digest, body) VALUES (?, ?)", output)
+            self.write("INSERT OR IGNORE INTO outputs (digest, body) VALUES (?, ?)", output)
         return added if cursor.rowcount else self.find(job) or added
 
     def link(self, text: Text, verdict: StoredVerdict) -> None:
         grading = self._plan.tasks[text.position].grading
-        self._write("INSERT OR IGNORE INTO judged VALUES (?, ?, ?)", (grading, text.id, verdict.id))
+        self.write("INSERT OR IGNORE INTO judged VALUES (?, ?, ?)", (grading, text.id, verdict.id))
 
     def add_failure(self, text: Text, failure: Failure) -> None:
         grading = self._plan.tasks[text.position].grading
-        self._write(
+        self.write(
             "INSERT INTO failures (grading, text, of_task, reason) VALUES (?, ?, ?, ?)",
             (grading, text.id, failure.of_task, failure.reason.encode(errors="replace").decode()),
         )
@@ -106,7 +114,7 @@ class Ledger:
     def commit(self) -> None:
         self._connection.commit()
 
-    def _write(self, statement: str, values: tuple[object, ...]) -> sqlite3.Cursor:
+    def write(self, statement: str, values: tuple[object, ...]) -> sqlite3.Cursor:
         if not self._connection.in_transaction:
             self._connection.execute("BEGIN IMMEDIATE")
         return self._connection.execute(statement, values)

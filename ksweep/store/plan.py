@@ -1,9 +1,15 @@
 """What a run was asked to do: its tasks, its arms and its settings."""
 
+import dataclasses
 import json
 import sqlite3
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from ksweep.generation.arms import LiveArm, Price, applies
+
+EVERY_PASS = 0  # The pass of a recorded arm. Live ones count from 1.
 
 
 class PlannedTask(NamedTuple):
@@ -17,26 +23,66 @@ class PlannedTask(NamedTuple):
     grading: int
 
 
+class Order(NamedTuple):
+    """What a live arm is to deliver for each task. Stored attempts beyond it are passed over."""
+
+    draws: int
+    repairs: int
+    price: Price | None
+
+    @classmethod
+    def of(cls, arm: LiveArm) -> "Order":
+        return cls(arm.draws, arm.repairs, arm.model.price)
+
+
 @dataclass(frozen=True)
 class Plan:
     tasks: list[PlannedTask]
     arms: dict[str, str]  # Name: role, in pool order.
     settings: dict[str, Any]
+    orders: dict[str, Order] = field(default_factory=dict)
+    passes: int = 1
+    portfolios: dict[str, dict[str, int]] = field(default_factory=dict)
+
+    def orders_for(self, task: PlannedTask) -> dict[str, Order]:
+        return {arm: o for arm, o in self.orders.items() if applies(self.arms[arm], task.kind)}
+
+
+def _bodies(connection: sqlite3.Connection) -> Iterator[str]:
+    """The latest first."""
+    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'plans'").fetchall():
+        for (number,) in connection.execute("SELECT id FROM plans ORDER BY id DESC").fetchall():
+            yield connection.execute("SELECT body FROM plans WHERE id = ?", [number]).fetchall()[0][
+                0
+            ]
+
+
+def _parse(text: str) -> Plan:
+    body = json.loads(text)
+    orders = {
+        arm: Order(order["draws"], order["repairs"], order["price"] and Price(*order["price"]))
+        for arm, order in body["orders"].items()
+    }
+    return Plan(
+        **body | {"tasks": [PlannedTask(**task) for task in body["tasks"]], "orders": orders}
+    )
 
 
 def load_plan(connection: sqlite3.Connection) -> Plan | None:
-    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'plans'").fetchall():
-        return None
-    rows = connection.execute("SELECT body FROM plans ORDER BY id DESC LIMIT 1").fetchall()
-    if not rows:
-        return None
-    body = json.loads(rows[0][0])
-    return Plan([PlannedTask(**task) for task in body["tasks"]], body["arms"], body["settings"])
+    return next(map(_parse, _bodies(connection)), None)
+
+
+def last_planned(connection: sqlite3.Connection) -> dict[str, PlannedTask]:
+    """Every task that any command chose, as the latest one to choose it had it."""
+    found: dict[str, PlannedTask] = {}
+    for plan in map(_parse, _bodies(connection)):
+        found = {task.name: task for task in plan.tasks} | found
+    return found
 
 
 def save_plan(connection: sqlite3.Connection, plan: Plan) -> None:
-    previous = load_plan(connection)
-    if previous != plan or list(previous.arms) != list(plan.arms):
-        tasks = [task._asdict() for task in plan.tasks]
-        body = json.dumps({"tasks": tasks, "arms": plan.arms, "settings": plan.settings})
-        connection.execute("INSERT INTO plans (body) VALUES (?)", [body])
+    body = {each.name: getattr(plan, each.name) for each in dataclasses.fields(plan)}
+    body["tasks"] = [task._asdict() for task in plan.tasks]
+    body["orders"] = {arm: order._asdict() for arm, order in plan.orders.items()}
+    if (text := json.dumps(body)) != next(_bodies(connection), None):
+        connection.execute("INSERT INTO plans (body) VALUES (?)", [text])

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 
 from ksweep._errors import InputError
 from ksweep.executor.runner.wire import unpack
+from ksweep.generation.messages import Refusal
 from ksweep.store import folder
+from ksweep.store.gaps import Gap, Refusals, gaps
 from ksweep.store.intake import decode
 from ksweep.store.plan import Plan, PlannedTask, load_plan
 from ksweep.tasks.verdicts import AttemptRow, Failure
 
 _ATTEMPTS = """
 SELECT draw, arms.name, attempt, verdicts.verdict, visible_passed, eligible, behaviour,
-    missing_module {more}
-FROM attempts JOIN arms ON arms.id = arm
+    missing_module, accepted {more}
+FROM attempts JOIN arms ON arms.id = arm AND pass IN (0, ?4)
 LEFT JOIN judged ON (judged.grading, judged.text) = (?2, attempts.text)
 LEFT JOIN verdicts ON verdicts.id = judged.verdict
 WHERE task = ?1 AND draw >= ?3 ORDER BY draw, arm, attempt
@@ -26,6 +28,19 @@ _FAILURES = """
 SELECT text, reason, of_task FROM failures WHERE grading = ? AND NOT EXISTS (
     SELECT 1 FROM judged WHERE (grading, text) = (failures.grading, failures.text)
 ) ORDER BY id
+"""
+_REFUSALS = """
+SELECT name, draw, attempt, reason, too_long FROM refusals JOIN arms ON arms.id = arm
+WHERE task = ? AND pass = ?
+"""
+_DETAILS = """, detail, visible_detail, facts, attempts.text,
+    (SELECT body FROM reasonings WHERE id = reasoning)
+"""
+_USAGE = """
+SELECT draw, name, attempt, json_extract(facts, '$.prompt_tokens'),
+    json_extract(facts, '$.completion_tokens'), json_extract(facts, '$.finish_reason'),
+    json_extract(facts, '$.prompt_looks_cut')
+FROM attempts JOIN arms ON arms.id = arm AND pass IN (0, ?) WHERE task = ? AND facts IS NOT NULL
 """
 _PROGRAM = """
 SELECT coalesce(verdicts.form, texts.form), coalesce(program, body) FROM texts
@@ -40,38 +55,81 @@ class AttemptDetails(NamedTuple):
     visible_detail: str | None
     facts: dict[str, Any]
     text: int
+    reasoning: str | None
+
+
+class Usage(NamedTuple):
+    draw: int
+    arm: str
+    attempt: int
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    finish_reason: str | None
+    prompt_looks_cut: bool | None
 
 
 class Reader:
-    def __init__(self, connection: sqlite3.Connection, plan: Plan) -> None:
+    """Reads one pass."""
+
+    def __init__(self, connection: sqlite3.Connection, plan: Plan, pass_number: int = 1) -> None:
         self._connection = connection
         self.plan = plan
+        self.pass_number = pass_number
         self._arm_order = {arm: position for position, arm in enumerate(plan.arms)}
+
+    def of_pass(self, pass_number: int) -> "Reader":
+        if pass_number > self.plan.passes:
+            raise InputError(f"--pass is {pass_number}. Give at most {self.plan.passes}.")
+        return Reader(self._connection, self.plan, pass_number)
 
     def attempts(self, task: PlannedTask) -> list[AttemptRow]:
         """In pool order, each draw's attempts together."""
         return self._in_pool_order(map(AttemptRow._make, self._query(task, "").fetchall()))
 
     def finished_draws(self, task: PlannedTask, first_draw: int = 0) -> list[AttemptRow]:
-        """The attempts up to the first draw number that has an unjudged one."""
+        """The attempts up to the first draw number that is not whole and judged."""
         rows: list[AttemptRow] = []
         with closing(self._query(task, "", first_draw)) as cursor:
-            for row in map(AttemptRow._make, cursor):
+            for row in map(AttemptRow._make, filter(self._is_planned, cursor)):
                 if row.verdict is None:
                     rows = [earlier for earlier in rows if earlier.draw < row.draw]
                     break
                 rows.append(row)
+        for gap in self.gaps(task, rows, first_draw):
+            if gap.leaves_it_unfinished or not rows or gap.draw > rows[-1].draw:
+                rows = [row for row in rows if row.draw < gap.draw]
+                break
         return self._in_pool_order(rows)
 
+    def gaps(self, task: PlannedTask, rows: list[AttemptRow], first_draw: int = 0) -> Iterator[Gap]:
+        orders = self.plan.orders_for(task)
+        return gaps(orders, rows, self.refusals(task) if orders else {}, first_draw)
+
+    def refusals(self, task: PlannedTask) -> Refusals:
+        rows = self._connection.execute(_REFUSALS, (task.task, self.pass_number)).fetchall()
+        return {row[:3]: Refusal(row[3], bool(row[4])) for row in rows}
+
+    def halts(self) -> dict[str, str]:
+        """By arm, why the last command stopped drawing."""
+        return dict(self._connection.execute("SELECT arm, reason FROM halts").fetchall())
+
+    def usage(self, task: PlannedTask) -> list[Usage]:
+        """Of the attempts that say anything about themselves."""
+        rows = self._connection.execute(_USAGE, (self.pass_number, task.task)).fetchall()
+        return [Usage(*row) for row in rows if self._is_planned(row)]
+
     def details(self, task: PlannedTask) -> list[AttemptDetails]:
-        rows = self._query(task, ", detail, visible_detail, facts, attempts.text").fetchall()
+        rows = self._query(task, _DETAILS).fetchall()
         failures = self.failures(task)
         details = []
-        for *row, detail, visible_detail, facts, text in self._in_pool_order(rows):
+        for *row, detail, visible_detail, facts, text, thought in self._in_pool_order(rows):
             why = f"not judged: {failures[text].reason}" if text in failures else "not judged yet"
             known = json.loads(facts) if facts else {}
+            reasoning = decode(thought) if thought else None
             details.append(
-                AttemptDetails(AttemptRow(*row), detail or why, visible_detail, known, text)
+                AttemptDetails(
+                    AttemptRow(*row), detail or why, visible_detail, known, text, reasoning
+                )
             )
         return details
 
@@ -89,14 +147,24 @@ class Reader:
         [(form, body)] = self._connection.execute(_PROGRAM, (task.grading, text)).fetchall()
         return form, decode(body)
 
+    def text(self, text: int) -> tuple[str, str]:
+        query = "SELECT form, body FROM texts WHERE id = ?"
+        [(form, body)] = self._connection.execute(query, [text]).fetchall()
+        return form, decode(body)
+
     def _query(self, task: PlannedTask, more: str, first_draw: int = 0) -> sqlite3.Cursor:
-        keys = (task.task, task.grading, first_draw)
+        keys = (task.task, task.grading, first_draw, self.pass_number)
         return self._connection.execute(_ATTEMPTS.format(more=more), keys)
 
     def _in_pool_order(self, rows: Iterable[Any]) -> list[Any]:
         order = self._arm_order
-        # An arm that a later command is adding just now is not part of our plan.
-        return sorted((row for row in rows if row[1] in order), key=lambda r: (r[0], order[r[1]]))
+        return sorted(filter(self._is_planned, rows), key=lambda row: (row[0], order[row[1]]))
+
+    def _is_planned(self, row: Any) -> bool:
+        """The folder may hold more: from earlier commands, or from one that began just now."""
+        if (order := self.plan.orders.get(row[1])) is None:
+            return row[1] in self._arm_order
+        return bool(row[0] < order.draws and row[2] <= order.repairs)
 
 
 @contextmanager

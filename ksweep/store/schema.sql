@@ -1,8 +1,14 @@
--- Format 1. Rows are only ever added, and only an attempt's facts may change.
+-- Format 1. No text, attempt or verdict is ever removed.
 
 -- What was drawn. Nothing here depends on how it is graded.
 CREATE TABLE tasks (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-CREATE TABLE arms (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, role TEXT NOT NULL);
+CREATE TABLE arms (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    pass INTEGER NOT NULL,        -- from 1; 0 for recorded samples, which are in every pass
+    role TEXT NOT NULL,
+    UNIQUE (name, pass)
+);
 CREATE TABLE texts (
     id INTEGER PRIMARY KEY,
     digest BLOB NOT NULL UNIQUE,  -- of the task's name, the form and the body
@@ -16,8 +22,30 @@ CREATE TABLE attempts (
     attempt INTEGER NOT NULL,
     text INTEGER NOT NULL REFERENCES texts,
     facts TEXT,                   -- JSON: tokens, latency and the like, where known
+    reasoning INTEGER REFERENCES reasonings,
+    accepted INTEGER NOT NULL DEFAULT 0,  -- it ended its draw under an earlier grading
     PRIMARY KEY (task, draw, arm, attempt)
 ) WITHOUT ROWID;
+CREATE TABLE reasonings (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+
+-- How the live arms drew, as JSON, and what they could not get.
+CREATE TABLE recipes (arm TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE prompts (
+    arm TEXT NOT NULL,
+    task INTEGER NOT NULL REFERENCES tasks,
+    body TEXT NOT NULL,
+    PRIMARY KEY (arm, task)
+);
+CREATE TABLE refusals (           -- void once the attempt is stored
+    task INTEGER NOT NULL REFERENCES tasks,
+    draw INTEGER NOT NULL,        -- -1: every draw
+    arm INTEGER NOT NULL REFERENCES arms,
+    attempt INTEGER NOT NULL,
+    too_long INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (task, draw, arm, attempt)
+);
+CREATE TABLE halts (arm TEXT PRIMARY KEY, reason TEXT NOT NULL);  -- why drawing last stopped
 
 -- What was asked for. The last plan is the sweep that reports describe.
 CREATE TABLE definitions (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);

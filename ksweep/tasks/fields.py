@@ -15,7 +15,7 @@ def _kind_of(value: object) -> str:
         return "a list" if isinstance(value, list) else "an object"
     if isinstance(value, int) and abs(value) > _LARGEST_COUNT:
         return "a huge number"
-    text = json.dumps(value)
+    text = json.dumps(value, default=str)
     return text if len(text) <= 40 else text[:36] + '..."'
 
 

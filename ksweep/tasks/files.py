@@ -48,13 +48,21 @@ def sha256(path: Path) -> str | None:
 
 
 def read_records(path: Path) -> Iterator[Record]:
+    return _parse(path, _read_lines(path, "a JSON Lines file"))
+
+
+def read_text(path: Path) -> str:
+    return "".join(line for _, line in _read_lines(path, "a file")).removeprefix("\ufeff")
+
+
+def _read_lines(path: Path, wanted: str) -> Iterator[tuple[int, str]]:
     try:
         with path.open("rb") as file:
-            yield from _parse(path, _lines(path, file))
+            yield from _lines(path, file)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. Check the path.") from None
     except IsADirectoryError:
-        raise InputError(f"{path} is a folder. Name a JSON Lines file.") from None
+        raise InputError(f"{path} is a folder. Name {wanted}.") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
     except OSError as error:

@@ -39,19 +39,33 @@ class Sample:
     facts: dict[str, object]
 
 
+@dataclass(frozen=True)
+class RecordedArm:
+    """A sweep file's arm of samples: the file's one arm renamed, or its arm of that name."""
+
+    path: Path
+    name: str
+    role: str | None = None
+    draws: int | None = None
+
+
 def read_samples(
-    paths: Sequence[Path], tasks: Sequence[Task], chosen: Collection[str]
+    sources: Sequence[Path | RecordedArm], tasks: Sequence[Task], chosen: Collection[str]
 ) -> Iterator[Sample]:
     """The samples of the `chosen` tasks. Those of the other tasks are checked and passed over."""
     reader = _Reader(tasks)
-    seen = set()
+    taken: dict[str, set[str | None]] = {}  # By file, the arms that were picked; None for all.
     named_after: dict[str, Path] = {}
-    for path in paths:
-        if os.path.realpath(path) in seen:
+    for source in sources:
+        path = source if isinstance(source, Path) else source.path
+        picked = None if isinstance(source, Path) else _arm_to_pick(source)
+        earlier = taken.setdefault(os.path.realpath(path), set())
+        if earlier and (picked is None or earlier & {None, picked}):
             raise InputError(f"{path} is given twice, which would count its draws twice. Drop one.")
-        seen.add(os.path.realpath(path))
+        earlier.add(picked)
         sample, default_arm = None, stem(path)
-        for record in read_records(path):
+        most_draws = None if isinstance(source, Path) else source.draws
+        for record in read_records(path) if isinstance(source, Path) else _as_arm(source, picked):
             sample = reader.read(record, default_arm)
             if not record.has("arm") and named_after.setdefault(default_arm, path) != path:
                 _log.warning(
@@ -60,11 +74,29 @@ def read_samples(
                     *(named_after[default_arm], path, default_arm),
                 )
                 named_after[default_arm] = path
-            if sample.task_id in chosen:
+            if sample.task_id in chosen and (most_draws is None or sample.draw < most_draws):
                 reader.check_gradable(record, sample)
                 yield sample
         if sample is None:
             raise InputError(f"{path} holds no sample. Write one JSON object a line.")
+
+
+def _arm_to_pick(arm: RecordedArm) -> str | None:
+    names = dict.fromkeys(record.label("arm") for record in read_records(arm.path))
+    if len(names) > 1 and arm.name not in names:
+        raise InputError(
+            f"{arm.path} holds several arms ({', '.join(filter(None, names))}), and none is "
+            f"{arm.name}. Name the arm after one of them, or take them all with a top-level "
+            '"samples".'
+        )
+    return arm.name if len(names) > 1 else None
+
+
+def _as_arm(arm: RecordedArm, picked: str | None) -> Iterator[Record]:
+    given = {"arm": arm.name, "role": arm.role} if arm.role else {"arm": arm.name}
+    for record in read_records(arm.path):
+        if picked in (None, record.label("arm")):
+            yield Record(record.place, record.values | given)
 
 
 class _Reader:

@@ -1,5 +1,6 @@
 """One problem, with its visible and hidden cases."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,3 +27,8 @@ class Task:
     timeout: float | None = None
     memory: int | None = None
     shared_process: bool = False
+
+    @property
+    def continues(self) -> bool:
+        """Whether the prefix opens the entry point, for a completion to finish."""
+        return bool(re.search(rf"\b(def|class) {self.entry_point}\b", self.prefix))

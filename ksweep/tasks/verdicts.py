@@ -40,3 +40,4 @@ class AttemptRow(NamedTuple):
     eligible: bool | None
     behaviour: bytes | None
     missing_module: str | None
+    accepted: bool = False  # It ended its draw under an earlier grading.

@@ -1,0 +1,52 @@
+"""Caps on tokens and money, kept by setting aside a draw's highest cost before it begins."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from ksweep.generation.arms import Price
+
+
+class Caps(NamedTuple):
+    tokens: int | None = None
+    money: float | None = None
+
+
+class Budget:
+    def __init__(self, caps: Caps) -> None:
+        self._caps = caps
+        self.tokens = self.money = 0.0  # Spent.
+        self._held: dict[Hashable, tuple[float, float]] = {}
+        self._held_tokens = self._held_money = 0.0
+
+    def holds(self, key: Hashable) -> bool:
+        return key in self._held
+
+    def is_idle(self) -> bool:
+        return not self._held
+
+    def spend(self, prompt: float, completion: float, price: Price | None) -> None:
+        self.tokens += prompt + completion
+        self.money += price.of(prompt, completion) if price else 0.0
+
+    def hold(self, key: Hashable, prompt: float, completion: float, price: Price | None) -> None:
+        self.release(key)
+        tokens, money = prompt + completion, price.of(prompt, completion) if price else 0.0
+        self._held[key] = tokens, money
+        self._held_tokens += tokens
+        self._held_money += money
+
+    def release(self, key: Hashable) -> None:
+        tokens, money = self._held.pop(key, (0.0, 0.0))
+        self._held_tokens -= tokens
+        self._held_money -= money
+
+    def cap_passed(self) -> str | None:
+        """Which cap the spent and the held amounts together are over."""
+        tokens, money = self._caps
+        if tokens is not None and self.tokens + self._held_tokens > tokens:
+            spent = f"{self.tokens:,.0f} are spent"
+            return f"another draw could pass the token cap of {tokens:,} ({spent}). Raise token_cap"
+        if money is not None and self.money + self._held_money > money:
+            spent = f"{self.money:.4g} is spent"
+            return f"another draw could pass the money cap of {money:g} ({spent}). Raise money_cap"
+        return None

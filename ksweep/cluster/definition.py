@@ -1,0 +1,124 @@
+"""What a sweep is to do, and the checks on it that need no sandbox, server or writing."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ksweep._errors import InputError
+from ksweep.cluster.budget import Caps
+from ksweep.executor.choice import Needs
+from ksweep.executor.jobs import Rules
+from ksweep.generation.arms import LiveArm, applies
+from ksweep.generation.prompts import first_prompt, repair_prompt
+from ksweep.store import folder
+from ksweep.store.backlog import Backlog, survey
+from ksweep.store.intake import Intake, staged
+from ksweep.store.plan import last_planned
+from ksweep.store.recipes import Recipes, check_unchanged
+from ksweep.tasks.reading import read_tasks, select
+from ksweep.tasks.samples import RecordedArm, read_samples
+from ksweep.tasks.task import Task
+
+_log = logging.getLogger("ksweep")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    tasks: Path
+    sources: Sequence[LiveArm | RecordedArm | Path]  # In pool order.
+    out: Path
+    rules: Rules
+    needs: Needs
+    sandboxes: Sequence[str]  # To try, in order.
+    workers: int | None = None
+    only: Sequence[str] = ()
+    stride: int = 1
+    limit: int | None = None
+    passes: int = 1
+    caps: Caps = field(default_factory=Caps)
+    portfolios: dict[str, dict[str, int]] = field(default_factory=dict)
+    file: Path | None = None
+
+    @property
+    def live_arms(self) -> list[LiveArm]:
+        return [source for source in self.sources if isinstance(source, LiveArm)]
+
+    @property
+    def recorded(self) -> list[RecordedArm | Path]:
+        return [source for source in self.sources if not isinstance(source, LiveArm)]
+
+
+@dataclass(frozen=True)
+class Checked:
+    tasks: list[Task]  # The chosen ones.
+    tasks_in_file: int
+    intake: Intake
+    roles: dict[str, str]  # By arm, in pool order.
+    recipes: Recipes
+    backlog: Backlog
+
+
+@contextmanager
+def checked(sweep: Sweep) -> Iterator[Checked]:
+    all_tasks = read_tasks(sweep.tasks)
+    tasks = select(all_tasks, sweep.only, sweep.stride, sweep.limit)
+    recipes = _recipes(sweep, tasks)
+    with staged(read_samples(sweep.recorded, all_tasks, {t.task_id for t in tasks})) as intake:
+        if not intake.count and not recipes.arms:
+            raise InputError(
+                "none of the chosen tasks has a sample. Check --only, --stride and --limit."
+            )
+        roles = _roles(sweep, intake)
+        _check_portfolios(sweep, roles)
+        with stored_or_empty(sweep.out if recipes.arms else None) as connection:
+            check_unchanged(connection, recipes)
+            stored = last_planned(connection)
+            backlog = survey(connection, tasks, stored, recipes.arms, sweep.passes)
+        yield Checked(tasks, len(all_tasks), intake, roles, recipes, backlog)
+
+
+@contextmanager
+def stored_or_empty(out: Path | None) -> Iterator[sqlite3.Connection]:
+    exists = out and folder.read_manifest(out) is not None and (out / folder.DATABASE).exists()
+    with folder.database(out) if out and exists else closing(sqlite3.connect("")) as connection:
+        yield connection
+
+
+def _recipes(sweep: Sweep, tasks: Sequence[Task]) -> Recipes:
+    prompts = {}
+    for arm in sweep.live_arms:
+        asked = [task for task in tasks if applies(arm.role, task.kind)]
+        if not asked:
+            raise InputError(
+                f"arm {arm.name} answers directly, and `tests` tasks have no hidden input to "
+                "answer. Remove the arm."
+            )
+        for task in asked:
+            first = prompts[arm.name, task.task_id] = first_prompt(arm, task)
+            if arm.repairs and task.visible:
+                repair_prompt(arm, task, first, "program", "feedback")
+        if arm.repairs and not any(task.visible for task in asked):
+            _log.warning("Arm %s will make no repair: no task has a visible case.", arm.name)
+    return Recipes(sweep.live_arms, sweep.rules.seed, prompts)
+
+
+def _roles(sweep: Sweep, intake: Intake) -> dict[str, str]:
+    live = {arm.name: arm.role for arm in sweep.live_arms}
+    for name in live.keys() & intake.arms.keys():
+        raise InputError(f"arm {name} is both recorded and drawn from a model. Rename one of them.")
+    known = live | intake.arms
+    named = [source.name for source in sweep.sources if not isinstance(source, Path)]
+    return {name: known[name] for name in (*named, *known) if name in known}
+
+
+def _check_portfolios(sweep: Sweep, roles: Mapping[str, str]) -> None:
+    programs = [arm for arm, role in roles.items() if role == "program"]
+    for name, members in sweep.portfolios.items():
+        for arm in (arm for arm in members if arm not in programs):
+            raise InputError(
+                f"{sweep.file}, portfolio {name}: there is no program arm {arm}. "
+                f"Choose from {', '.join(programs)}."
+            )

@@ -1,0 +1,107 @@
+"""The generator actor, and the driver's hold on one."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import ray
+import ray.exceptions
+
+from ksweep.generation.access import Access
+from ksweep.generation.desk import Answers, Desk
+from ksweep.generation.messages import Halt, Request
+from ksweep.store.backlog import Slot
+
+_WAIT_SECONDS = 0.1
+_LAST_CALL_SECONDS = 3
+_LOSSES_IN_A_ROW = 3
+# Ray or we set these for its processes. An engine needs the user's: its model cache, its GPUs.
+_USERS_VARIABLES = (
+    *("HOME", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+    *("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
+)
+
+
+class GeneratorActor:
+    """One plain call both takes requests and returns the answered ones."""
+
+    def __init__(
+        self, access: Access, environment: Mapping[str, str | None], path: list[str]
+    ) -> None:
+        if access.model.generator:
+            sys.path += [folder for folder in path if folder not in sys.path]
+            for name, value in environment.items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
+        self._desk: Desk[Slot] = Desk(access)
+
+    def exchange(self, requests: Sequence[tuple[Slot, Request]], wait: float) -> Answers[Slot]:
+        return self._desk.exchange(requests, wait)
+
+
+class Generator:
+    """Keeps one model's server full, with as many requests again waiting in the actor."""
+
+    def __init__(self, access: Access, environment: Mapping[str, str]) -> None:
+        self.model = access.model
+        self.held: dict[Slot, Request] = {}
+        self.has_replied = False
+        self.call: Any = None
+        self._arguments = (
+            access,
+            {name: environment.get(name) for name in _USERS_VARIABLES},
+            sys.path,
+        )
+        self._losses = 0
+        self._is_new = True
+        self._start()
+
+    def room(self) -> int:
+        return 2 * self.model.concurrency - len(self.held)
+
+    def send(self, requests: Sequence[tuple[Slot, Request]]) -> None:
+        self.held.update(requests)
+        sent = [*self.held.items()] if self._is_new else requests
+        self._is_new = False
+        self.call = self._actor.exchange.remote(sent, _WAIT_SECONDS)
+
+    def receive(self) -> Answers[Slot]:
+        """Replaces a lost actor, whose requests then go out again with the next ones."""
+        call, self.call = self.call, None
+        try:
+            answers: Answers[Slot] = ray.get(call, timeout=_LAST_CALL_SECONDS)
+        except ray.exceptions.RayError as error:
+            self.end()
+            self._losses += 1
+            if self._losses >= _LOSSES_IN_A_ROW:
+                mend = (
+                    "Check the generator, and its memory" if self.model.generator else "Try again"
+                )
+                return Answers(
+                    [], Halt(f"its process keeps dying ({type(error).__name__}). {mend}")
+                )
+            self._start()
+            self._is_new = True
+            return Answers([], None)
+        for slot, _ in answers.outcomes:
+            del self.held[slot]
+            self._losses = 0
+        return answers
+
+    def last_answers(self) -> Answers[Slot]:
+        """What has arrived by now, when the sweep is being stopped."""
+        calls = [*filter(None, [self.call]), self._actor.exchange.remote([], 0)]
+        try:
+            batches = ray.get(calls, timeout=_LAST_CALL_SECONDS)
+        except ray.exceptions.RayError:
+            batches = []
+        return Answers([outcome for batch in batches for outcome in batch.outcomes], None)
+
+    def end(self) -> None:
+        ray.kill(self._actor)
+
+    def _start(self) -> None:
+        self._actor: Any = ray.remote(GeneratorActor).options(num_cpus=0).remote(*self._arguments)

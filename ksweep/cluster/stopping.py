@@ -1,0 +1,23 @@
+"""Keeping Ctrl-C out of steps that must not be left half done."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    arrived: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    stops = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    handlers = {
+        stop: signal.signal(stop, lambda number, _: arrived.append(number)) for stop in stops
+    }
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, signal.SIG_DFL if handler is None else handler)
+        if arrived:
+            signal.raise_signal(arrived[0])

@@ -1,0 +1,75 @@
+"""Models, and the arms that draw from them."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_SEEDS = 2**31  # Several servers keep a seed in a signed 32-bit integer.
+
+
+class Price(NamedTuple):
+    """For a million tokens, in the user's own currency."""
+
+    prompt: float
+    completion: float
+
+    def of(self, prompt_tokens: float, completion_tokens: float) -> float:
+        return (prompt_tokens * self.prompt + completion_tokens * self.completion) / 1e6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """Has addresses, or commands that start its servers, or a function of the user's."""
+
+    key: str  # What the sweep file calls it.
+    name: str
+    folder: Path  # The sweep file's: commands run there, and generators are looked for there.
+    base_urls: tuple[str, ...] = field(default=(), repr=False)
+    serve: tuple[str, ...] = field(default=(), repr=False)
+    generator: str | None = None
+    endpoint: str = "chat"
+    api_key_env: str | None = None
+    concurrency: int = 32
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    omit: tuple[str, ...] = ()
+    price: Price | None = None
+    listed: bool = True
+    request_timeout: float = 900.0
+    patience: float = 60.0
+    serve_timeout: float = 1800.0
+
+
+class Template(NamedTuple):
+    origin: str  # How to name it in a message.
+    source: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveArm:
+    name: str
+    model: Model
+    role: str
+    draws: int
+    repairs: int
+    temperature: float
+    top_p: float
+    max_tokens: int
+    stop: tuple[str, ...] | None = None  # None: by the prompt.
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    prompt: Template | None = None  # None: by the task.
+    system: Template | None = None
+    repair_prompt: Template
+
+
+def applies(role: str, kind: str) -> bool:
+    """A `tests` task has no hidden input to answer directly."""
+    return role == "program" or kind != "tests"
+
+
+def seed_for(
+    sweep_seed: int, pass_number: int, task: str, arm: str, attempt: int, draw: int
+) -> int:
+    identity = json.dumps([sweep_seed, pass_number, task, arm, attempt]).encode()
+    return (int.from_bytes(hashlib.sha256(identity).digest()[:8]) + draw) % _SEEDS

@@ -1,0 +1,69 @@
+"""What is asked of a model, and what comes of it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ksweep.generation.reasoning import split_reasoning
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """One attempt to be generated."""
+
+    task_id: str
+    arm: str
+    draw: int
+    attempt: int
+    seed: int
+    system: str | None
+    prompt: str
+    temperature: float
+    top_p: float
+    max_tokens: int
+    stop: tuple[str, ...]
+    extra_body: dict[str, Any]
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The prompt as a chat."""
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return [*system, {"role": "user", "content": self.prompt}]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """What a model gave. Whatever is None stays unknown."""
+
+    text: str
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    latency: float | None = None
+    model: str | None = None
+
+
+class Refusal(NamedTuple):
+    """A request that was given up. It is never a verdict."""
+
+    reason: str
+    too_long: bool = False
+
+
+class Halt(Exception):
+    """No more requests to this model can succeed until the user acts."""
+
+    def __init__(self, reason: str, is_setting: bool = False) -> None:
+        super().__init__(reason, is_setting)
+        self.reason = reason
+        self.is_setting = is_setting
+
+
+def finished(reply: Reply, stops: tuple[str, ...], may_reason: bool) -> Reply:
+    """With reasoning set apart, and cut at the first stop: servers take at most four."""
+    thought, text = split_reasoning(reply.text) if may_reason else ("", reply.text)
+    if thought:
+        reply = replace(reply, text=text, reasoning=(reply.reasoning or "") + thought)
+    if ends := [text.index(stop) for stop in stops if stop in text]:
+        return replace(reply, text=text[: min(ends)], finish_reason="stop")
+    return reply

@@ -1,0 +1,1 @@
+"""From a sweep file and flags to a checked sweep."""

@@ -1,0 +1,127 @@
+"""The settings that are both flags and keys of a sweep file, checked and put together."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ksweep._errors import InputError
+from ksweep.cluster.budget import Caps
+from ksweep.cluster.definition import Sweep
+from ksweep.executor.choice import MENDS, Needs
+from ksweep.executor.jobs import Rules
+from ksweep.settings.sweep_file import SweepFile, read_sweep_file
+from ksweep.tasks.native import LEAST_MEMORY, LEAST_TIMEOUT
+
+_LONGEST_TIMEOUT = 1e6
+_LARGEST = 2**31 - 1
+_DEFAULTS: dict[str, Any] = {
+    **dict.fromkeys(("tasks", "out", "workers", "limit", "image", "token_cap", "money_cap")),
+    **dict.fromkeys(("samples", "only", "packages", "preload"), ()),
+    **vars(Rules()),
+    "sandbox": "auto",
+    "stride": 1,
+    "passes": 1,
+}
+_LEAST = {"memory": LEAST_MEMORY, "seed": 0, "stride": 1, "passes": 1, "workers": 1, "limit": 1}
+
+
+def listed(value: object) -> list[str]:
+    if isinstance(value, str | os.PathLike | int):
+        return [str(value)]
+    return [str(item) for item in value or ()]  # type: ignore[attr-defined]
+
+
+def check_whole(name: str, value: object, least: int = 1, most: int = _LARGEST) -> None:
+    if value is not None and (type(value) is not int or not least <= value <= most):
+        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+
+
+def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
+    """A flag that is None was not given."""
+    file = SweepFile() if path is None else read_sweep_file(path, _DEFAULTS)
+    given = {name: value for name, value in flags.items() if value is not None}
+    options = _DEFAULTS | file.options | given
+    for name, value in options.items():
+        is_flag = name in given or path is None
+        _check(name, value, f"--{name.replace('_', '-')}" if is_flag else f'{path}: "{name}"')
+    for name, meaning in (("tasks", "the task file"), ("out", "a folder for the run")):
+        if options[name] is None:
+            where = f'"{name}" in {path}, or ' if path else ""
+            raise InputError(f"no {name} is given. Name {meaning} with {where}--{name}.")
+    sources = [*file.arms, *map(Path, listed(options["samples"]))]
+    if not sources:
+        mend = (
+            f"Add [[arms]] to {path}"
+            if path
+            else "Name a file with --samples, or give a sweep file"
+        )
+        raise InputError(f"there are no samples, and no model to draw from. {mend}.")
+    needs = Needs(
+        options["memory"], options["image"], listed(options["packages"]), listed(options["preload"])
+    )
+    sweep = Sweep(
+        tasks=Path(options["tasks"]),
+        sources=sources,
+        out=Path(options["out"]),
+        rules=Rules(
+            float(options["timeout"]), needs.memory, options["restricted"], options["seed"]
+        ),
+        needs=needs,
+        sandboxes=sandboxes(options["sandbox"], needs, preferred="docker"),
+        workers=options["workers"],
+        only=listed(options["only"]),
+        stride=options["stride"],
+        limit=options["limit"],
+        passes=options["passes"],
+        caps=Caps(options["token_cap"], options["money_cap"]),
+        portfolios=file.portfolios,
+        file=path,
+    )
+    _check_live_settings(sweep)
+    return sweep
+
+
+def _check(name: str, value: Any, label: str) -> None:
+    is_number = type(value) is not bool and isinstance(value, int | float)
+    if name in _LEAST:
+        check_whole(label, value, _LEAST[name])
+    elif name == "token_cap":
+        check_whole(label, value, most=2**62)
+    elif name == "money_cap" and value is not None and not (is_number and value > 0):
+        raise InputError(f"{label} is {value!r}. Give an amount above 0.")
+    elif name == "timeout" and not (is_number and LEAST_TIMEOUT <= value <= _LONGEST_TIMEOUT):
+        raise InputError(f"{label} is {value!r}. Give seconds of CPU time, such as 3 or 0.5.")
+    elif name == "restricted" and not isinstance(value, bool):
+        raise InputError(f"{label} is {value!r}. Give true or false.")
+    elif name in ("sandbox", "image") and not isinstance(value, str | None):
+        raise InputError(f"{label} is {value!r}. Give a name.")
+    elif name in ("only", "packages", "preload") and not isinstance(value, Sequence | set | int):
+        raise InputError(f"{label} is {value!r}. Give a string, or a list of them.")
+
+
+def _check_live_settings(sweep: Sweep) -> None:
+    if sweep.passes > 1 and not sweep.live_arms:
+        raise InputError(
+            "recorded samples would be the same in every pass, and show no noise. "
+            "Drop --passes, or add an arm that draws from a model."
+        )
+    for arm in sweep.live_arms:
+        if sweep.caps.money is not None and arm.model.price is None:
+            raise InputError(
+                f"a money cap needs every model's price, and {arm.model.key} has none. Add "
+                "price = { prompt = ..., completion = ... } to its table, or use a token cap."
+            )
+
+
+def sandboxes(name: str, needs: Needs, preferred: str) -> list[str]:
+    if name != "auto" and name not in MENDS:
+        raise InputError(f"--sandbox: there is no {name}. Choose from auto, {', '.join(MENDS)}.")
+    if needs.image is not None:
+        if name == "native" or needs.packages:
+            raise InputError(
+                "--image is a Docker image with its own packages. "
+                "Drop it, or drop --sandbox native and --package."
+            )
+        return ["docker"]
+    return list(dict.fromkeys([preferred, *MENDS])) if name == "auto" else [name]

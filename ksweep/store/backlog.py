@@ -1,0 +1,102 @@
+"""What the live arms have still to draw, going by the run folder."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ksweep.generation.arms import LiveArm, applies
+from ksweep.store.gaps import open_draws
+from ksweep.store.plan import Order, Plan, PlannedTask
+from ksweep.store.reader import Reader
+from ksweep.tasks.task import Task
+
+
+class Slot(NamedTuple):
+    """Where an attempt belongs. Slots sort in the order in which they are drawn."""
+
+    pass_number: int
+    draw: int
+    position: int  # The task's, in the plan.
+    arm: str
+    attempt: int
+
+    @property
+    def first(self) -> "Slot":
+        return self._replace(attempt=0)
+
+    @property
+    def following(self) -> "Slot":
+        return self._replace(attempt=self.attempt + 1)
+
+
+@dataclass
+class Backlog:
+    passes: int
+    tasks: int
+    lacking: dict[tuple[int, int, str], bytearray] = field(default_factory=dict)  # A flag a draw.
+    repairs: list[Slot] = field(default_factory=list)
+    undecided: list[Slot] = field(default_factory=list)  # Stored; a verdict may ask for a repair.
+
+    def first_attempts(self, arms: Sequence[LiveArm]) -> Iterator[Slot]:
+        """Number by number across tasks and arms, so that a stopped sweep is a smaller fair one."""
+        for pass_number in range(1, self.passes + 1):
+            wanting = [
+                (position, arm.name, flags)
+                for position in range(self.tasks)
+                for arm in arms
+                if 1 in (flags := self.lacking.get((pass_number, position, arm.name), b""))
+            ]
+            for draw in range(max(arm.draws for arm in arms)):
+                for position, arm_name, flags in wanting:
+                    if draw < len(flags) and flags[draw]:
+                        yield Slot(pass_number, draw, position, arm_name, 0)
+
+    def draws_lacking(self) -> Counter[tuple[int, str]]:
+        """By task position and arm."""
+        counts: Counter[tuple[int, str]] = Counter()
+        for (_, position, arm), flags in self.lacking.items():
+            counts[position, arm] += flags.count(1)
+        return +counts
+
+    def arms_with_work(self) -> set[str]:
+        begun = {slot.arm for slot in (*self.repairs, *self.undecided)}
+        return begun | {arm for _, arm in self.draws_lacking()}
+
+
+def survey(
+    connection: sqlite3.Connection,
+    tasks: Sequence[Task],
+    stored: Mapping[str, PlannedTask],
+    arms: Sequence[LiveArm],
+    passes: int,
+) -> Backlog:
+    """Only reads, so it also serves before a command has changed anything."""
+    backlog = Backlog(passes, len(tasks))
+    orders = {arm.name: Order.of(arm) for arm in arms}
+    plan = Plan([], {arm.name: arm.role for arm in arms}, {}, orders)
+    for pass_number in range(1, passes + 1):
+        reader = Reader(connection, plan, pass_number)
+        for position, task in enumerate(tasks):
+            lacking = {
+                a.name: bytearray(b"\1" * a.draws) for a in arms if applies(a.role, task.kind)
+            }
+            backlog.lacking |= {(pass_number, position, arm): lacking[arm] for arm in lacking}
+            if not arms or task.task_id not in stored:
+                continue
+            rows = [row for row in reader.attempts(stored[task.task_id]) if row.arm in lacking]
+            refusals = reader.refusals(stored[task.task_id])
+            for row in rows:
+                lacking[row.arm][row.draw] = 0
+            for row in open_draws(orders, rows) if task.visible else ():
+                slot = Slot(pass_number, row.draw, position, row.arm, row.attempt)
+                refusal = refusals.get((row.arm, row.draw, row.attempt + 1))
+                if refusal and refusal.too_long:
+                    continue
+                if row.verdict:
+                    backlog.repairs.append(slot.following)
+                else:
+                    backlog.undecided.append(slot)
+    backlog.repairs.sort()
+    return backlog
