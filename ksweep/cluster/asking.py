@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from ksweep.generation import tokens
 from ksweep.generation.arms import LiveArm, seed_for
-from ksweep.generation.extraction import extract
 from ksweep.generation.feedback import feedback_on
 from ksweep.generation.messages import Reply, Request, finished
 from ksweep.generation.prompts import Prompt, last_attempt, most_tokens, repair_prompt
@@ -87,8 +86,8 @@ class Asker:
         return self._recipes.prompts[slot.arm, self._tasks[slot.position].task_id]
 
     def _repair(self, slot: Slot, arm: LiveArm, task: Task) -> Prompt:
-        form, body, failure = self._replies.failure_of(slot._replace(attempt=slot.attempt - 1))
-        form, code = extract(task, form, body) or ("solution", "")
-        program = task.prefix + code if form == "completion" else code
+        form, code, failure = self._replies.failure_of(slot._replace(attempt=slot.attempt - 1))
+        whole = task.prefix + code if form == "completion" else code
+        program = "" if failure.verdict == "no_code" else whole
         feedback = feedback_on(task, failure)
         return repair_prompt(arm, task, self._first_prompt(slot), program, feedback)

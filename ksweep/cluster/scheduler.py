@@ -22,7 +22,8 @@ from ksweep.generation.messages import Halt, Reply
 _SANDBOXES_AN_ACTOR = 8
 _LOSSES_IN_A_ROW = 3
 _TICK_SECONDS = 0.25
-_QUEUED_A_SANDBOX = 32
+# Programs that may wait for a sandbox: enough that a few endless ones do not idle a server.
+_QUEUED_A_SLOT, _QUEUED_A_SANDBOX = 8, 32
 
 _log = logging.getLogger("ksweep")
 
@@ -50,7 +51,7 @@ class Scheduler:
             self._generators = [Generator(access, environment) for access in models]
             self._executors = [Executor(self._backend, cores) for cores in _cores_by_actor(workers)]
             in_flight = sum(generator.model.concurrency for generator in self._generators)
-            self._most_queued = 4 * in_flight + _QUEUED_A_SANDBOX * workers
+            self._most_queued = _QUEUED_A_SLOT * in_flight + _QUEUED_A_SANDBOX * workers
             for generator in self._generators:
                 self._ask(generator)
             for executor in self._executors:

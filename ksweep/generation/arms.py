@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,5 +72,9 @@ def applies(role: str, kind: str) -> bool:
 def seed_for(
     sweep_seed: int, pass_number: int, task: str, arm: str, attempt: int, draw: int
 ) -> int:
-    identity = json.dumps([sweep_seed, pass_number, task, arm, attempt]).encode()
-    return (int.from_bytes(hashlib.sha256(identity).digest()[:8]) + draw) % _SEEDS
+    return (_hash_of(sweep_seed, pass_number, task, arm, attempt) + draw) % _SEEDS
+
+
+@lru_cache(maxsize=1 << 14)
+def _hash_of(*identity: object) -> int:
+    return int.from_bytes(hashlib.sha256(json.dumps(identity).encode()).digest()[:8])

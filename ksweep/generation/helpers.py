@@ -19,7 +19,6 @@ _FUTURE = re.compile(r"^from __future__ import [\w, ]+\n", re.MULTILINE)
 
 
 def with_helpers(code: str, blocks: Sequence[str], entry_point: str) -> str:
-    own = statements(code)
     offered = [
         statement
         for block in blocks[-_MOST_BLOCKS:]
@@ -27,6 +26,9 @@ def with_helpers(code: str, blocks: Sequence[str], entry_point: str) -> str:
         for statement in statements(block)
         if entry_point not in statement.binds
     ]
+    if not offered:
+        return code
+    own = statements(code)
     defined = {name for statement in own for name in statement.binds}
     latest = {name: each for each in _usable(offered, code) for name in each.binds - defined}
     needed = {each for each in offered if _imports_all_of_a_library(each)}

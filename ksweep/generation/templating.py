@@ -1,6 +1,5 @@
 """Prompt templates, and all that one can see of a task."""
 
-import copy
 import json
 from functools import cache
 from importlib import resources
@@ -55,7 +54,7 @@ def view_of(task: Task) -> dict[str, Any]:
         "family": task.family or "",
         "continues": task.continues,
         "is_table": task.compare == "table",
-        "visible": copy.deepcopy(task.visible),
+        "visible": task.visible,
         "examples": [example_of(task, case) for case in task.visible],
         "hidden_inputs": [case["args"] for case in task.hidden] if task.kind == "call" else [],
     }

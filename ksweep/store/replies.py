@@ -18,7 +18,8 @@ from ksweep.store.reader import Reader
 
 _KEY = "(task, draw, arm, attempt) = (?, ?, ?, ?)"
 _JUDGED_ATTEMPT = f"""
-SELECT texts.form, body, cases FROM attempts JOIN texts ON texts.id = attempts.text
+SELECT coalesce(verdicts.form, texts.form), coalesce(program, body), cases
+FROM attempts JOIN texts ON texts.id = attempts.text
 JOIN judged ON (judged.grading, judged.text) = (?, texts.id)
 JOIN verdicts ON verdicts.id = judged.verdict WHERE {_KEY}
 """
@@ -90,7 +91,7 @@ class Replies:
         return int(text)
 
     def failure_of(self, slot: Slot) -> tuple[str, str, VisibleFailure]:
-        """The attempt's form and text, and its first failing visible case."""
+        """The form and text of the attempt's program, and its first failing visible case."""
         keys = (self._plan.tasks[slot.position].grading, *self._key(slot))
         [(form, body, cases)] = self._connection.execute(_JUDGED_ATTEMPT, keys)
         visible = enumerate(unpack(cases)["visible"])

@@ -57,9 +57,8 @@ class Nursery:
 
     def child_is_as_new(self) -> bool:
         """It has started nothing, and has not grown."""
-        pid = self.child.pid
-        growth = processes.peak_memory(pid) - processes.peak_memory(self.server)
-        return growth < _SPARE_BYTES and processes.is_only_descendant(pid, self.server)
+        size = processes.resident_if_alone(self.child.pid, self.server)
+        return size is not None and size < self._server_size + _SPARE_BYTES
 
     def signal_all(self, number: int) -> None:
         """The fork server, the child and all that it started."""
@@ -93,6 +92,7 @@ class Nursery:
         with open(complaints, errors="replace") as errors:
             if not self._receive() or not self._fork()[1]:
                 raise OSError(f"the fork server did not start: {errors.read().strip()}")
+        self._server_size = processes.peak_memory(self.server)
 
     def _fork(self) -> tuple[int | None, bool]:
         ours, theirs = socket.socketpair()

@@ -11,7 +11,7 @@ _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _TICKS = os.sysconf("SC_CLK_TCK")
 _HAS_CHILDREN_FILE = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 # Fields of /proc/PID/stat, counted from the one after the command's name.
-_STATE, _PARENT, _REAPED_TIME, _RESIDENT = 0, 1, slice(13, 15), 21
+_STATE, _PARENT, _REAPED_TIME, _THREADS, _RESIDENT = 0, 1, slice(13, 15), 17, 21
 
 
 class Usage(NamedTuple):
@@ -84,9 +84,17 @@ def proportional_memory(pids: list[int], at_each_step: Callable[[], None]) -> in
     return total
 
 
-def is_only_descendant(pid: int, root: int) -> bool:
-    """Whether there is no other process below `root`, and no other thread."""
-    return len(_threads(pid)) == 1 and not children(pid) and children(root) == [pid]
+def resident_if_alone(pid: int, root: int) -> int | None:
+    """Its bytes in memory. None if there is another process below `root`, or another thread."""
+    fields = _stat(f"/proc/{pid}")
+    if not fields or fields[_THREADS] != b"1":
+        return None
+    if _HAS_CHILDREN_FILE:  # Each has one thread, so no folder needs listing.
+        family = b" ".join(_read(f"/proc/{each}/task/{each}/children") for each in (pid, root))
+        is_alone = family.split() == [b"%d" % pid]
+    else:
+        is_alone = children(pid) + children(root) == [pid]
+    return int(fields[_RESIDENT]) * _PAGE_BYTES if is_alone else None
 
 
 def usage_below(root: int, at_each_step: Callable[[], None]) -> Usage:

@@ -1,0 +1,88 @@
+"""How busy ksweep keeps a model server, while it executes what the server sends.
+
+The server is a stand-in on the same cores: 512 slots, and one second a reply. A quarter of the
+first attempts need a repair. Equal programs run once, so the share of different ones sets the load.
+Run it with `make benchmark-drawing`, on a machine that is doing nothing else.
+"""
+
+import argparse
+import asyncio
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+from live import is_repair, program, sweep_file, times
+from scripted_server import ScriptedServer
+
+import ksweep
+
+SLOTS, REPLY_SECONDS, TASKS = 512, 1.0, 250
+TARGET = 0.9
+
+
+class Slots:
+    def __init__(self, distinct: int) -> None:
+        self._distinct = distinct
+        self.programs: set[str] = set()
+        self._free = asyncio.Semaphore(SLOTS)
+        self.starts: list[float] = []
+
+    async def answer(self, body: dict) -> str:
+        async with self._free:
+            self.starts.append(time.perf_counter())
+            await asyncio.sleep(REPLY_SECONDS)
+        is_new = len(self.programs) * 100 < len(self.starts) * self._distinct
+        text = program(
+            body if is_new else body | {"seed": 0}, is_repair(body) or body["seed"] % 4 > 0
+        )
+        self.programs.add(text)
+        return text
+
+
+def measure(sandbox: str, draws: int, distinct: int) -> bool:
+    slots = Slots(distinct)
+    with tempfile.TemporaryDirectory() as folder, ScriptedServer(slots.answer) as server:
+        path = sweep_file(
+            Path(folder),
+            {"base_url": server.url, "concurrency": SLOTS},
+            {"name": "a", "draws": draws, "repairs": 1},
+            task_list=[times(factor) for factor in range(1, TASKS + 1)],
+            sandbox=sandbox,
+        )
+        started = time.perf_counter()
+        subprocess.run(
+            [sys.executable, "-m", "ksweep", "run", path], check=True, capture_output=True
+        )
+        whole = time.perf_counter() - started
+        report = ksweep.report(Path(folder, "run"))
+    # A slot counts as busy for its one second only, however late the stand-in's own loop runs.
+    span = slots.starts[-1] + REPLY_SECONDS - slots.starts[0]
+    requests = len(slots.starts)
+    busy = requests * REPLY_SECONDS / SLOTS / span
+    counts = f"{requests:8,}  {len(slots.programs):8,}"
+    print(f"{sandbox:7}  {counts}  {span:7.1f}  {busy:5.1%}  {whole:7.1f}", flush=True)
+    return busy >= TARGET and report.complete and report.attempts == requests
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sandboxes", nargs="+", default=["docker", "native"])
+    parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--distinct", type=int, nargs="+", default=[100, 75, 50], metavar="PERCENT")
+    flags = parser.parse_args()
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    print(f"{len(os.sched_getaffinity(0))} cores; from the first request to the last reply")
+    print("sandbox  requests  executed  seconds   busy  command")
+    runs = product(flags.distinct, flags.sandboxes)
+    met = [measure(sandbox, flags.draws, distinct) for distinct, sandbox in runs]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
