@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ksweep.generation.client import Client
 
 _GATHER_SECONDS = 0.03  # Replies come in bursts, and each delivery costs a commit.
+_MOST_GATHERS = 4
 _LEAST_REFUSALS_IN_A_ROW = 20
 
 Key = TypeVar("Key", bound=Hashable)
@@ -47,7 +48,10 @@ class Desk(Generic[Key]):
         self._loop.call_soon_threadsafe(self._arrived.set)
         with self._changed:
             self._changed.wait_for(lambda: self._outcomes or self._ended, wait)
-        time.sleep(min(_GATHER_SECONDS, wait))
+        for _ in range(_MOST_GATHERS):
+            time.sleep(min(_GATHER_SECONDS, wait))
+            if 2 * self._queue.qsize() <= self._model.concurrency:  # The server may run dry.
+                break
         with self._changed:
             outcomes, self._outcomes = self._outcomes, []
             return Answers(outcomes, self._halt if self._ended else None)

@@ -35,6 +35,7 @@ class Candidate(Peer):
         super().__init__()
         self._frames = FrameBuffer()
         self._pid = _getpid()
+        self._entry_point = ""
         self._mirrored_classes: dict[type, int] = {}
 
     def serve_forever(self) -> None:
@@ -85,6 +86,7 @@ class Candidate(Peer):
         if self.namespace:
             self.namespace.clear()  # Its functions refer back to it, so it would stay.
         self.data_only, self.shared_classes = data_only, [*shared_classes]
+        self._entry_point = entry_point
         sys.setrecursionlimit(_RECURSION_LIMIT)
         random.seed(seed)
         module = sys.modules["candidate"] = ModuleType("candidate")
@@ -105,6 +107,13 @@ class Candidate(Peer):
             raise NameError(f"the program does not define {entry_point}")
         entry = namespace[entry_point]
         return self.lend(entry) if type(entry) is FunctionType else None
+
+    def load_and_call(self, count: int, *arguments: Any) -> object:
+        """The first `count` arguments are the entry point's, and the rest are for `load`."""
+        self.load(*arguments[count:])
+        if not callable(entry := self.namespace[self._entry_point]):
+            raise TypeError(f"{self._entry_point} is not a function")
+        return entry(*arguments[:count])
 
     def lookup(self, name: str) -> object:
         if name not in self.namespace:
@@ -195,6 +204,7 @@ def _contents(container: object) -> object:
 
 _OPERATIONS: dict[str, Callable[..., object]] = {
     "load": Candidate.load,
+    "load and call": Candidate.load_and_call,
     "lookup": Candidate.lookup,
     "run test": Candidate.run_test,
     "call with keywords": lambda function, keywords, *arguments: function(*arguments, **keywords),

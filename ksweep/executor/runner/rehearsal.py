@@ -33,8 +33,10 @@ def f(numbers: List[int], text: str) -> Tuple[List[str], Optional[List[float]]]:
 def rehearse() -> None:
     code = marshal.dumps(compile_program(_PROGRAM, "", restricted=False))
     nodes = [["list", None, [2, 1]]]
+    loading = [None, "", code, "f", False, 0]
     requests = [
-        ["load", 1, [[], [], [PROCESS, None, "", code, "f", False, 0, False]]],
+        ["load", 1, [[], [], [PROCESS, *loading, False]]],
+        ["load and call", 1, [nodes, [], [PROCESS, 2, [0], "a", *loading, True]]],
         *(["call", 1, [nodes, [], [0, [0], text]]] for text in ("ab", "")),
     ]
     ours, theirs = _socket.socketpair()

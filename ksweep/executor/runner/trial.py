@@ -12,7 +12,6 @@ from typing import Any
 from . import checker, wording
 from .compare import NotData
 from .direct import find_answer
-from .handles import Handle
 from .nursery import Nursery
 from .outcomes import failure_of, is_candidates, result
 from .peer import PROCESS
@@ -178,26 +177,26 @@ class Trial:
         self._session = None
         return self._nursery.replace_child()
 
-    def _load(self, session: Session) -> Any:
+    def _start(self, session: Session, operation: str, *arguments: object) -> Any:
         task, spec = self._task, self._task.spec
         session.begin_case()
         helpers = task.marshalled_helpers if self._form == "solution" and spec["helpers"] else None
-        number = session.request(
-            "load",
-            PROCESS,
+        return session.request(
+            *(operation, PROCESS, *arguments),
             *(helpers, self._prefix, self._program, spec["entry_point"]),
             *(spec["restricted"], spec["seed"], session.data_only, *session.shared_classes),
         )
+
+    def _load(self, session: Session) -> Any:
+        number = self._start(session, "load")
         if type(number) is int:
             return session.handle(number, "function")
-        return session.request("lookup", PROCESS, spec["entry_point"])
+        return session.request("lookup", PROCESS, self._task.spec["entry_point"])
 
     def _call(self, case: Any, session: Session) -> CaseResult:
         try:
-            entry = self._load(session)
-            if type(entry) is not Handle:
-                return result(ERROR, f"{self._task.spec['entry_point']} is not a function")
-            return self._grade(case, entry(*case["args"]))
+            output = self._start(session, "load and call", len(case["args"]), *case["args"])
+            return self._grade(case, output)
         except BaseException as error:
             if not is_candidates(error):
                 raise
