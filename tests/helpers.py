@@ -27,7 +27,7 @@ needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/da
 def prepare_or_skip(name, needs=None):
     """Skips where there is no Docker engine, unless KSWEEP_TESTS_NEED_DOCKER is set."""
     try:
-        return prepare(name, needs or Needs(memory=RULES.memory))
+        return prepare(name, needs or Needs(memory=RULES.memory, algebra=True))
     except SandboxError as error:
         no_engine = name == "docker" and "Docker engine" in str(error)
         if no_engine and not os.environ.get("KSWEEP_TESTS_NEED_DOCKER"):
@@ -53,6 +53,14 @@ def case(expected, *args):
 
 def calls(*hidden, **fields):
     return Task("t", "call", list(hidden), entry_point="f", **fields)
+
+
+def prints(expected, stdin="", **fields):
+    return Task("t", "stdio", [{"stdin": stdin, "expected": expected}], **fields)
+
+
+def asks(expected, **fields):
+    return Task("t", "answer", [{"expected": expected}], **fields)
 
 
 def write_lines(path, rows):

@@ -6,15 +6,10 @@ import pytest
 from helpers import DATA, RULES, asserts, calls, case, read_lines
 
 from ksweep.tasks.reading import read_tasks
-from ksweep.tasks.task import GRADED_KINDS
 from ksweep.tasks.verdicts import Failure
 
 TASKS = {task.task_id: task for task in read_tasks(DATA / "verdicts" / "tasks.jsonl")}
-CORPUS = [
-    sample
-    for sample in read_lines(DATA / "verdicts" / "samples.jsonl")
-    if TASKS[sample["task_id"]].kind in GRADED_KINDS
-]
+CORPUS = read_lines(DATA / "verdicts" / "samples.jsonl")
 RESTRICTED = dataclasses.replace(RULES, restricted=True)
 
 

@@ -92,11 +92,12 @@ class Aggregator:
         elif stored := self._ledger.find(job.key):
             self._link(text, stored)
         elif program is None:
-            why = "the reply holds no answer" if form == "direct" else "the text holds no code"
+            is_answer = form == "direct" or task.kind == "answer"
+            why = "the reply holds no answer" if is_answer else "the text holds no code"
             judgement = failed_throughout(grading, form, "no_code", why)
             self._link(text, self._ledger.add_verdict(job.key, None, judgement))
         else:
-            self._in_flight[job.key] = _InFlight([text], form == "reply")
+            self._in_flight[job.key] = _InFlight([text], job.form != form)
             return job
         return None
 

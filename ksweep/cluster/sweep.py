@@ -42,8 +42,7 @@ OnProgress = Callable[[Progress], None] | None
 def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
     folder.check_writable(sweep.out)
     with checked(sweep) as inputs:
-        memory = max(task.memory or sweep.rules.memory for task in inputs.tasks)
-        choice = choose(sweep.sandboxes, dataclasses.replace(sweep.needs, memory=memory))
+        choice = choose(sweep.sandboxes, sweep.needs.for_tasks(inputs.tasks))
         _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
         asked = _plan(sweep, inputs, choice)
         runtime = asked.settings["runtime"]

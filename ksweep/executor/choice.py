@@ -2,20 +2,24 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ksweep._errors import InputError
 from ksweep.executor.backend import Backend, SandboxError
 from ksweep.executor.native import NativeBackend
 from ksweep.executor.probes import open_proven
 from ksweep.executor.runtime import node_runtime
+from ksweep.tasks.task import Task
 
 MENDS = {
     "docker": "Start the Docker engine and join the docker group, or set DOCKER_HOST.",
     "native": "Use Linux 5.13 or later with Landlock on, or allow unprivileged user namespaces.",
 }
+
+_SLOW_IMPORT = re.compile(r"^(?:from|import) (datetime|decimal|fractions|statistics)\b", re.M)
 
 _log = logging.getLogger("ksweep")
 
@@ -28,6 +32,17 @@ class Needs:
     image: str | None = None
     packages: Sequence[str] = ()
     preload: Sequence[str] = ()
+    algebra: bool = False
+
+    def for_tasks(self, tasks: Sequence[Task]) -> "Needs":
+        # Importing these anew for each case would cost several times what most programs do.
+        slow = {name for task in tasks for name in _SLOW_IMPORT.findall(task.prefix)}
+        return replace(
+            self,
+            memory=max(task.memory or self.memory for task in tasks),
+            preload=[*self.preload, *sorted(slow)],
+            algebra=any(task.kind == "answer" for task in tasks),
+        )
 
 
 @dataclass(frozen=True)
@@ -41,12 +56,12 @@ def prepare(name: str, needs: Needs) -> Choice:
     """Starts one sandbox and probes it. Raises `SandboxError` if it does not hold."""
     if sys.platform != "linux":
         raise SandboxError("ksweep runs on Linux")
-    runtime = node_runtime(needs.packages, needs.preload)
+    runtime = node_runtime(needs.packages, needs.preload, needs.algebra)
     backend: Backend
     if name == "docker":
         from ksweep.executor.container import prepare_docker
 
-        backend = prepare_docker(runtime, needs.image, needs.preload, needs.memory)
+        backend = prepare_docker(runtime, needs.image, needs.preload, needs.memory, needs.algebra)
     else:
         backend = NativeBackend(runtime, namespaces=not os.environ.get("KSWEEP_NO_NAMESPACES"))
     with open_proven(backend) as sandbox:

@@ -119,7 +119,7 @@ class DockerBackend:
 
 
 def prepare_docker(
-    runtime: Runtime, image: str | None, preload: Sequence[str], memory: int
+    runtime: Runtime, image: str | None, preload: Sequence[str], memory: int, algebra: bool
 ) -> DockerBackend:
     with _engine_errors():
         address = dict(docker.utils.kwargs_from_env())
@@ -127,7 +127,7 @@ def prepare_docker(
             base = None
             if image is not None:
                 base, environment = _inspect_users_image(engine, image)
-                runtime = image_runtime(environment, preload)
+                runtime = image_runtime(environment, preload, algebra)
             _remove_abandoned(engine)
             name = ensure_image(engine, runtime.settings(private_root=True, core=None), base)
     return DockerBackend(runtime, address, name, base, memory)

@@ -2,13 +2,30 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ksweep.executor.packages import algebra_versions
 from ksweep.executor.runner.protocol import PASS, CaseResult, JobResult, TaskSpec
 from ksweep.executor.runner.wire import pack
 from ksweep.tasks import source
 from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import Failure, Judgement
+
+_IDLE = """
+class _Idle:
+    def __init__(self, *args, **keywords): pass
+    def __getattr__(self, name): return lambda *args, **keywords: None
+def {0}(*args, **keywords): return _Idle() if {0!r}[0].isupper() else None
+"""
+# The sets that ask for a method also accept a plain function of its name.
+_CALL_A_METHOD = """
+def call(program, *args):
+    if {0!r} in program:
+        return getattr(program[{0!r}](), {1!r})(*args)
+    if {1!r} not in program:
+        raise NameError("the program does not define {0}")
+    return program[{1!r}](*args)
+"""
 
 
 @dataclass(frozen=True)
@@ -44,6 +61,15 @@ def digest(*parts: object) -> bytes:
     return hashlib.blake2b(pack(parts), digest_size=16).digest()
 
 
+def _cases(task: Task, cases: list[Any]) -> list[Any]:
+    if task.kind == "stdio":
+        fields = ("stdin", "expected")
+        return [{name: case[name].encode(errors="replace") for name in fields} for case in cases]
+    if task.kind == "answer" and task.checker is not None:
+        return [{**case, "prompt": task.prompt} for case in cases]
+    return cases
+
+
 def grading_of(task: Task, rules: Rules, runtime: object) -> Grading:
     helpers = source.finished_part(task.prefix)
     spec: TaskSpec = {
@@ -52,11 +78,16 @@ def grading_of(task: Task, rules: Rules, runtime: object) -> Grading:
         "prefix": task.prefix,
         "helpers": helpers,
         "shared_classes": [n for n in source.class_names(helpers) if n != task.entry_point],
-        "visible": task.visible,
-        "hidden": task.hidden,
+        "visible": _cases(task, task.visible),
+        "hidden": _cases(task, task.hidden),
         "compare": task.compare,
         "tolerance": task.tolerance,
+        "ignore_case": task.ignore_case,
         "checker": task.checker,
+        "adapter": _CALL_A_METHOD.format(task.entry_point, task.method)
+        if task.method
+        else task.adapter,
+        "reference": task.reference if task.lacks_expected_values else None,
         "shared_process": task.shared_process,
         "timeout": float(task.timeout or rules.timeout),
         "memory": task.memory or rules.memory,
@@ -64,12 +95,19 @@ def grading_of(task: Task, rules: Rules, runtime: object) -> Grading:
         "seed": rules.seed,
     }
     packed = pack(spec)
-    key = digest(task.task_id, packed, runtime)
+    key = digest(
+        task.task_id, packed, runtime, algebra_versions() if task.kind == "answer" else None
+    )
     return Grading(key, packed, task.kind, task.entry_point, len(task.visible), len(task.hidden))
 
 
 def job_for(grading: Grading, form: str, text: str) -> Job:
     return Job(digest(grading.key, form, text), grading.key, form, text)
+
+
+def idle_job(grading: Grading) -> Job:
+    """A program that does nothing."""
+    return job_for(grading, "solution", _IDLE.format(grading.entry_point or "nothing"))
 
 
 def failed_throughout(grading: Grading, form: str, verdict: str, detail: str) -> Judgement:

@@ -1,12 +1,20 @@
 """Finding the installed packages that a user lets candidates import, with their dependencies."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from ksweep._errors import InputError
+
+ALGEBRA = ("sympy", "latex2sympy2_extended")  # What `answer` tasks need in a sandbox.
+
+
+@cache
+def algebra_versions() -> list[str]:
+    return [*map(metadata.version, ALGEBRA)]
 
 
 def locate_packages(names: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ksweep.executor.backend import Backend, SandboxError
-from ksweep.executor.jobs import Grading, Job, failed_throughout, job_for
+from ksweep.executor.jobs import Grading, Job, failed_throughout, idle_job
 from ksweep.executor.probes import open_proven
 from ksweep.executor.runner.protocol import ERROR, MEGABYTE
 from ksweep.executor.sandbox import JudgeCrashed, Sandbox
@@ -15,6 +15,7 @@ from ksweep.tasks.verdicts import Failure, Judgement
 
 _MAX_BATCH_JOBS = 256
 _MAX_BATCH_CHARACTERS = MEGABYTE
+_MAX_BATCH_TASK_BYTES = 8 * MEGABYTE
 _START_TRIES = 3
 _STRIKES = 3  # Lost sandboxes before a job is given up. After the first, it runs alone.
 _STALE_SECONDS = 3.0
@@ -130,8 +131,7 @@ class Pool:
         survived = True
         if not isinstance(error, JudgeCrashed):
             try:
-                harmless = f"def {grading.entry_point}(*a, **k): pass"
-                sandbox.judge(job_for(grading, "solution", harmless), grading)
+                sandbox.judge(idle_job(grading), grading)
                 outcome = failed_throughout(grading, job.form, ERROR, "keeps killing its sandbox")
             except SandboxError:
                 outcome = Failure("its sandbox is lost even with a harmless program", of_task=False)
@@ -145,8 +145,14 @@ class Pool:
             fair_share = -(-len(self._queue) // len(self._threads))
             jobs: list[Job] = []
             characters = 0
+            task_bytes: dict[bytes, int] = {}
             while not self._closed and len(jobs) < min(size, fair_share):
-                is_suspect = self._queue[0].job.key in self._strikes
+                job = self._queue[0].job
+                is_suspect = job.key in self._strikes
+                if job.grading not in task_bytes:
+                    task_bytes[job.grading] = len(self._gradings[job.grading].spec)
+                    if jobs and sum(task_bytes.values()) > _MAX_BATCH_TASK_BYTES:
+                        break
                 if jobs and (is_suspect or characters > _MAX_BATCH_CHARACTERS):
                     break
                 jobs.append(self._queue.popleft().job)

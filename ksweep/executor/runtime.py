@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ksweep.executor import runner
-from ksweep.executor.packages import locate_packages
+from ksweep.executor.packages import ALGEBRA, locate_packages
 from ksweep.executor.runner.protocol import Settings
 
 MODULES_FOLDER = "/ksweep"
@@ -50,6 +50,7 @@ class Runtime:
     packages: list[str]
     versions: dict[str, str]
     preload: list[str]
+    our_versions: dict[str, str]
 
     def settings(self, private_root: bool, core: int | None) -> Settings:
         modules = self.modules
@@ -64,6 +65,7 @@ class Runtime:
             "environment": self.environment,
             "modules": modules,
             "packages": self.packages,
+            "versions": self.our_versions | self.versions,
             "preload": self.preload,
             "files": {
                 **{path: path for path in self.system_files},
@@ -81,20 +83,23 @@ def runner_digest() -> str:
     return hashlib.sha256(sources).hexdigest()[:16]
 
 
-def _our_modules() -> dict[str, str]:
+def _our_modules(algebra: bool) -> tuple[dict[str, str], dict[str, str]]:
     msgpack = find_spec("msgpack")
     if msgpack is None or msgpack.origin is None:
         raise ModuleNotFoundError("msgpack")
-    return {RUNNER: str(_RUNNER_FOLDER), "msgpack": str(Path(msgpack.origin).resolve().parent)}
+    ours = {RUNNER: str(_RUNNER_FOLDER), "msgpack": str(Path(msgpack.origin).resolve().parent)}
+    modules, versions = locate_packages(ALGEBRA if algebra else ())
+    return ours | modules, versions
 
 
-def image_runtime(environment: dict[str, str], preload: Sequence[str]) -> Runtime:
+def image_runtime(environment: dict[str, str], preload: Sequence[str], algebra: bool) -> Runtime:
     """For a user's image, which brings its own Python and packages."""
     merged = {**environment, **_ENVIRONMENT}
-    return Runtime(["python3", "-s"], merged, [], [], _our_modules(), [], {}, list(preload))
+    modules, versions = _our_modules(algebra)
+    return Runtime(["python3", "-s"], merged, [], [], modules, [], {}, list(preload), versions)
 
 
-def node_runtime(packages: Sequence[str], preload: Sequence[str]) -> Runtime:
+def node_runtime(packages: Sequence[str], preload: Sequence[str], algebra: bool) -> Runtime:
     # Not a virtual environment's link, which would bring that environment's packages along.
     python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
     asked = [python, "-I", "-S", "-c", "import sys, json; print(json.dumps(sys.path))"]
@@ -102,7 +107,8 @@ def node_runtime(packages: Sequence[str], preload: Sequence[str]) -> Runtime:
         path for path in json.loads(subprocess.check_output(asked)) if os.path.exists(path)
     ]
     package_modules, versions = locate_packages(packages)
-    modules = {**package_modules, **_our_modules()}
+    our_modules, our_versions = _our_modules(algebra)
+    modules = package_modules | our_modules
     extensions = [
         *(file for folder in search_path for file in Path(folder).glob("*.so")),
         *(file for folder in modules.values() for file in Path(folder).rglob("*.so")),
@@ -129,6 +135,7 @@ def node_runtime(packages: Sequence[str], preload: Sequence[str]) -> Runtime:
         packages=list(package_modules),
         versions=versions,
         preload=list(preload),
+        our_versions=our_versions,
     )
 
 

@@ -41,7 +41,8 @@ class Sandbox:
 
         The judge stops early when a batch takes long; the jobs that it left are the caller's.
         """
-        forget = sum(self._cached.values()) > _CACHED_TASK_BYTES
+        needs_more = any(job.grading not in self._cached for job in jobs)
+        forget = needs_more and sum(self._cached.values()) > _CACHED_TASK_BYTES
         if forget:
             self._cached.clear()
         new = {

@@ -5,47 +5,46 @@ mends code: a program that was cut short stays cut short.
 """
 
 import re
-import textwrap
 from typing import NamedTuple
 
 from ksweep.generation import fences, prose
+from ksweep.generation.final_answer import final_answer
 from ksweep.generation.helpers import with_helpers
 from ksweep.generation.reasoning import split_reasoning
-from ksweep.generation.statements import looks_finished, statements
+from ksweep.generation.scripts import script_in
+from ksweep.generation.statements import statements
 from ksweep.tasks.task import Task
 
-_PYTHON = re.compile(r"|py\w*(\.\d+)?|ipython\d?|code")
 _END_TOKEN = re.compile(r"(?:</s>|<\|\w+\|>|<end_of_turn>)\s*+\Z")
 
 
 class Program(NamedTuple):
-    form: str  # solution, completion or direct
+    form: str  # solution, completion, direct or answer
     text: str
 
 
 def extract(task: Task, form: str, text: str) -> Program | None:
     """None: there is no code, or no answer."""
     text = text.removeprefix("\ufeff")
-    if form in ("reply", "direct"):
+    if form in ("reply", "direct") or task.kind == "answer":
         _, text = split_reasoning(text.replace("\r\n", "\n").replace("\r", "\n"))
     if not text.strip():
         return None
-    return _from_reply(task, _END_TOKEN.sub("", text)) if form == "reply" else Program(form, text)
+    if task.kind == "answer":
+        answer = final_answer(_END_TOKEN.sub("", text))
+        return Program("answer", answer) if answer else None
+    if form != "reply":
+        return Program(form, text)
+    if task.kind == "stdio":
+        script = script_in(_END_TOKEN.sub("", text))
+        return Program("solution", script) if script else None
+    return _from_reply(task, _END_TOKEN.sub("", text))
 
 
 def _from_reply(task: Task, reply: str) -> Program | None:
     segments = fences.split(reply)
-    fenced = [
-        segment
-        for segment in segments
-        if segment.language is not None
-        and _PYTHON.fullmatch(segment.language)
-        and segment.text.strip()
-    ]
-    blocks = [textwrap.dedent(segment.text) for segment in fenced]
-    # A second version that the token limit cut off does not displace a whole first one.
-    is_cut = fenced and fenced[-1] is segments[-1] and not looks_finished(blocks[-1])
-    in_order = [blocks[-1], *blocks[:-1]] if is_cut else blocks
+    fenced = fences.in_python(segments)
+    blocks, in_order = fences.python_blocks(segments)
     if code := _last_to_define(task.entry_point, in_order, "definition"):
         return Program("solution", with_helpers(code, blocks, task.entry_point))
     loose = [prose.code_in(segment.text, task.entry_point) for segment in segments]

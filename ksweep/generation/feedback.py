@@ -21,12 +21,22 @@ def feedback_on(task: Task, failure: VisibleFailure) -> str:
     case = task.visible[failure.number]
     if task.kind == "tests":
         return f"It fails this test:\n{_cut(case.strip())}\nWhat happened: {failure.detail}"
+    is_cut = "..." in failure.detail
     lines = [f"It fails on {_cut(call_of(task, case))}"]
     if task.checker is None:
         lines.append(f"Expected: {_cut(repr(case['expected']))}")
-    if failure.output and (task.compare == "table" or "..." in failure.detail):
-        lines.append(f"Actual: {_cut(_as_python(failure.output[0]))}")
+    if failure.output and (task.compare == "table" or task.kind == "stdio" or is_cut):
+        actual = _as_tokens if task.kind == "stdio" else _as_python
+        lines.append(f"Actual: {_cut(actual(failure.output[0]))}")
     return "\n".join([*lines, f"What happened: {failure.detail}"])
+
+
+def _as_tokens(form: Any) -> str:
+    """Of printed output only the tokens are kept, without their layout."""
+    if isinstance(form, dict | list):
+        parts = [*form.values()] if isinstance(form, dict) else form[:_LONGEST_VALUE]
+        return " ".join(map(_as_tokens, parts))
+    return form.decode(errors="replace") if isinstance(form, bytes) else str(form)
 
 
 def _as_python(form: Any) -> str:

@@ -4,6 +4,8 @@ import re
 import textwrap
 from typing import NamedTuple
 
+from ksweep.generation.statements import looks_finished
+
 _WHOLE_LINE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)[ \t]*+\{?\.?([\w+#-]*+)[^`]*")
 _AFTER_PROSE = re.compile(r"([^`]*+)```(py\w*)\s*", re.IGNORECASE)
 _ONE_LINE = re.compile(r"[^`]*+```(?:py\w*+ )?\s*+((?:def|class) [^`]++)```[^`]*")
@@ -13,12 +15,32 @@ _CODE_AFTER_OPENING = re.compile(
 _QUOTED_FENCE = re.compile(r"^> ?```", re.MULTILINE)
 _OPENING_TAG = re.compile(r"^[ \t]*+(?:\[PYTHON\]|\[BEGIN\]|(?:<pre>)?<code>) ?\n?", re.MULTILINE)
 _CLOSING_TAG = re.compile(r"(?:\[/PYTHON\]|\[DONE\]|</code>(?:</pre>)?)[ \t]*+$", re.MULTILINE)
+_PYTHON = re.compile(r"|py\w*(\.\d+)?|ipython\d?|code")
 _TRIPLE_QUOTE = re.compile("\"\"\"|'''")
 
 
 class Segment(NamedTuple):
     text: str
     language: str | None  # None outside any fence; empty where the fence names none.
+
+
+def in_python(segments: list[Segment]) -> list[Segment]:
+    return [
+        segment
+        for segment in segments
+        if segment.language is not None
+        and _PYTHON.fullmatch(segment.language)
+        and segment.text.strip()
+    ]
+
+
+def python_blocks(segments: list[Segment]) -> tuple[list[str], list[str]]:
+    """The blocks as they stand, and from the least to the most preferred."""
+    fenced = in_python(segments)
+    blocks = [textwrap.dedent(segment.text) for segment in fenced]
+    # A second version that the token limit cut off does not displace a whole first one.
+    is_cut = fenced and fenced[-1] is segments[-1] and not looks_finished(blocks[-1])
+    return blocks, [blocks[-1], *blocks[:-1]] if is_cut else blocks
 
 
 def open_string_after(line: str, open_quote: str | None) -> str | None:

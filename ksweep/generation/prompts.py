@@ -6,7 +6,7 @@ from ksweep._errors import InputError
 from ksweep.generation import tokens
 from ksweep.generation.arms import LiveArm, Template
 from ksweep.generation.templating import BUILT_IN, render, view_of
-from ksweep.tasks.task import GRADED_KINDS, Task
+from ksweep.tasks.task import Task
 
 _END_OF_A_FUNCTION = ("\nclass ", "\ndef ", "\nif ", "\nprint", "\n#", "\nassert ")
 _OPEN_BLOCK = "\n\n```python\n"
@@ -21,11 +21,6 @@ class Prompt(NamedTuple):
 
 
 def first_prompt(arm: LiveArm, task: Task) -> Prompt:
-    if task.kind not in GRADED_KINDS:
-        raise InputError(
-            f"task {task.task_id} is of kind {task.kind}, and this version grades tests and call "
-            "tasks. Leave it out with --only."
-        )
     template = arm.prompt or _usual_template(arm, task)
     if template is BUILT_IN["fix_starter"] and not task.starter:
         raise InputError(
@@ -62,8 +57,12 @@ def most_tokens(arm: LiveArm, task: Task, first: Prompt, attempt: int) -> tuple[
 def _usual_template(arm: LiveArm, task: Task) -> Template:
     if arm.role == "direct":
         return BUILT_IN["direct"]
+    if task.kind == "answer":
+        return BUILT_IN["reasoned"]
     if task.starter:
         return BUILT_IN["fix_starter"]
+    if task.kind == "stdio":
+        return BUILT_IN["script"]
     if arm.model.endpoint == "completions" and task.continues:
         return BUILT_IN["continue"]
     return BUILT_IN["table_checked" if task.compare == "table" else "function"]
@@ -76,7 +75,7 @@ def _completed(arm: LiveArm, task: Task, template: Template, text: str) -> Promp
             "Choose another prompt."
         )
     form, stop = "direct" if arm.role == "direct" else "reply", tuple[str, ...]()
-    is_raw = arm.model.endpoint == "completions" and arm.role == "program"
+    is_raw = arm.model.endpoint == "completions" and arm.role == "program" and task.kind != "answer"
     if is_raw and task.continues and text.rstrip().endswith(task.prefix.rstrip()):
         # A template file's last line break must not come between the prefix and its completion.
         text = text.rstrip().removesuffix(task.prefix.rstrip()) + task.prefix

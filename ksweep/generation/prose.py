@@ -11,11 +11,12 @@ _OPENS_CODE = re.compile(
     r"(async )?def \w+\s*\(|class \w+\s*[(:]|@\w|try:\s*$|\w++(, \w++)*+ ?(: [\w\[\], .|]+)?= ?\S"
     r"|import [\w.]+( as \w+)?\s*($|[,;#])|from [\w.]+ import "
 )
+_OPENS_A_SCRIPT = re.compile(rf"{_OPENS_CODE.pattern}|(for|while|if|with) |[\w.]+\(|\w+,\S.*=")
 _GOES_ON_AS_CODE = re.compile(
     r"[\s#@)\]}\"'(\[{]|$"
     r"|(def|class|import|from|async|assert|del|raise|pass|global|return|yield)\b"
     r"|(if|elif|else|while|try|except|finally|with|for\b(?>.*?\bin\b))\b.*[:(\[\\]"
-    r"|[\w.]++(, \w+)*+( ?(: [\w\[\], .|]+)?[-+*/|&]?= ?\S|[(\[])"
+    r"|[\w.]++(, ?\*?\w+)*+,?( ?(: [\w\[\], .|]+)?[-+*/|&%^<>]{0,2}= ?\S|[(\[])"
 )
 _NEIGHBOURS = re.compile(r"(?<!\w)(?=(\w++|[)\]]) (\w++)(?!\"))|(?=([)\]]) (\w++))")
 _RETURNS = re.compile(r"^[ \t]*+(return|yield)\b", re.MULTILINE)
@@ -56,6 +57,20 @@ def code_in(text: str, entry_point: str) -> str:
             kept.append(line)
             open_quote = open_string_after(line, open_quote)
     return "\n".join(kept) + "\n"
+
+
+def script_in(text: str) -> str:
+    """The longest run of lines that read as code."""
+    runs: list[list[str]] = [[]]
+    open_quote = None
+    for line in text.removeprefix(" ").split("\n"):
+        if open_quote or (_is_code(line) and (runs[-1] or _OPENS_A_SCRIPT.match(line))):
+            runs[-1].append(line)
+            open_quote = open_string_after(line, open_quote)
+        elif runs[-1]:
+            runs.append([])
+    longest = max(runs, key=len)
+    return "\n".join(longest) + "\n"
 
 
 def _indented_block(lines: list[str], defines: re.Pattern[str]) -> str | None:

@@ -35,15 +35,20 @@ _ENVIRONMENT.filters |= {
 def example_of(task: Task, case: Any) -> str:
     if task.kind == "tests":
         return str(case).strip()
+    if task.kind == "stdio":
+        return f"Input:\n{case['stdin'].rstrip()}\nOutput:\n{case['expected'].rstrip()}"
     return f"assert {call_of(task, case)} == {case['expected']!r}"
 
 
 def call_of(task: Task, case: Any) -> str:
-    return f"{task.entry_point}({', '.join(map(repr, case['args']))})"
+    if task.kind == "stdio":
+        return f"the input {case['stdin']!r}"
+    return f"{task.callee}({', '.join(map(repr, case['args']))})"
 
 
 def view_of(task: Task) -> dict[str, Any]:
     """Built field by field: hidden expected values, the checker and the reference never enter."""
+    given = {"call": "args", "stdio": "stdin"}.get(task.kind)
     view = {
         "task_id": task.task_id,
         "kind": task.kind,
@@ -53,10 +58,10 @@ def view_of(task: Task) -> dict[str, Any]:
         "starter": task.starter or "",
         "family": task.family or "",
         "continues": task.continues,
-        "is_table": task.compare == "table",
+        "is_table": task.compare == "table" and task.kind == "call",
         "visible": task.visible,
         "examples": [example_of(task, case) for case in task.visible],
-        "hidden_inputs": [case["args"] for case in task.hidden] if task.kind == "call" else [],
+        "hidden_inputs": [case[given] for case in task.hidden] if given else [],
     }
     return {**view, "task": view}
 

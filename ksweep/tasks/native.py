@@ -8,7 +8,7 @@ from typing import Any
 
 from ksweep.tasks import source
 from ksweep.tasks.fields import Record
-from ksweep.tasks.task import COMPARES, GRADED_KINDS, KINDS, Task
+from ksweep.tasks.task import COMPARES, KINDS, KINDS_WITH_AN_ENTRY_POINT, Task
 
 LEAST_MEMORY = 32
 LEAST_TIMEOUT = 0.001
@@ -28,7 +28,7 @@ def read(record: Record, task_id: str) -> Task:
         task_id=task_id,
         kind=kind,
         prompt=record.text("prompt") or "",
-        entry_point=source.entry_point(record) if kind in GRADED_KINDS else "",
+        entry_point=source.entry_point(record) if kind in KINDS_WITH_AN_ENTRY_POINT else "",
         prefix=record.text("prefix") or "",
         visible=record.items("visible"),
         hidden=record.items("hidden"),
@@ -44,7 +44,7 @@ def read(record: Record, task_id: str) -> Task:
     )
     if not task.hidden:
         raise record.error(f'task {task_id} has no hidden case. Add at least one to "hidden".')
-    if kind in GRADED_KINDS:
+    if kind in KINDS_WITH_AN_ENTRY_POINT:
         _check_code(record, task)
     _warn_of_misspellings(record)
     return task

@@ -11,7 +11,7 @@ from pathlib import Path
 from ksweep._errors import InputError
 from ksweep.tasks.fields import Record
 from ksweep.tasks.files import read_records, stem
-from ksweep.tasks.task import GRADED_KINDS, Task
+from ksweep.tasks.task import Task
 
 ROLES = ("program", "direct")
 # What a sample may say about itself, and how each is read.
@@ -130,11 +130,6 @@ class _Reader:
 
     def check_gradable(self, record: Record, sample: Sample) -> None:
         kind = self._tasks[sample.task_id].kind
-        if kind not in GRADED_KINDS:
-            raise record.error(
-                f"task {sample.task_id} is of kind {kind}, and this version grades tests and call "
-                "tasks. Remove its samples, or leave it out with --only."
-            )
         if sample.role == "direct" and kind == "tests":
             raise record.error(
                 f"task {sample.task_id} is a tests task, which has no hidden input to answer "

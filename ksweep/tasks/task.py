@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 KINDS = ("tests", "call", "stdio", "answer")
-GRADED_KINDS = ("tests", "call")
+KINDS_WITH_AN_ENTRY_POINT = ("tests", "call")
 COMPARES = ("exact", "table", "unordered")
 
 
@@ -27,8 +27,23 @@ class Task:
     timeout: float | None = None
     memory: int | None = None
     shared_process: bool = False
+    ignore_case: bool = False
+    method: str | None = None  # Of the entry point, which is then a class.
+    # Source of `call(program, *args)`, which reaches the entry point through the program's globals.
+    adapter: str | None = None
+
+    @property
+    def callee(self) -> str:
+        """What a `call` case calls, as Python."""
+        return f"{self.entry_point}().{self.method}" if self.method else self.entry_point
+
+    @property
+    def lacks_expected_values(self) -> bool:
+        """Then the reference makes them."""
+        return self.kind == "call" and any("expected" not in case for case in self.hidden)
 
     @property
     def continues(self) -> bool:
         """Whether the prefix opens the entry point, for a completion to finish."""
-        return bool(re.search(rf"\b(def|class) {self.entry_point}\b", self.prefix))
+        opening = rf"\b(def|class) {self.entry_point}\b"
+        return bool(self.entry_point and re.search(opening, self.prefix))

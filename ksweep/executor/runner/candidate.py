@@ -3,11 +3,11 @@
 Nothing here is trusted, since the program can rewrite all of it.
 """
 
+import _socket
 import builtins
 import marshal
 import operator
 import os
-import random
 import sys
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -16,15 +16,17 @@ from typing import Any
 from .collect import run_defined_tests
 from .peer import PROCESS, RAISE, TOO_LARGE, Peer
 from .plain import MUTABLE_NAMES, as_base, is_numpy_scalar, plain_base
-from .programs import RESTRICTED_BUILTINS, compile_program
+from .programs import call_through, execute
 from .protocol import MAX_VALUE_BYTES
+from .script import run_as_main
 from .values import Table
 from .wire import FrameBuffer, TooLarge, frame, unpack
 
 DESCRIPTOR = 63  # The line to the judge, out of the way of a program's own.
 
 _READ_BYTES = 16384
-_RECURSION_LIMIT = 1010  # A script's usual 1,000, after our own frames.
+_ROOM_FOR_STREAMS = _socket.CMSG_SPACE(8)
+_LOADING = 5  # The leading arguments of a request, which say what `execute` is to run.
 _BUILTINS = vars(builtins)
 # Bound early: a right program may patch `os`.
 _exit, _getpid, _read, _write = os._exit, os.getpid, os.read, os.write
@@ -35,11 +37,16 @@ class Candidate(Peer):
         super().__init__()
         self._frames = FrameBuffer()
         self._pid = _getpid()
-        self._entry_point = ""
         self._mirrored_classes: dict[type, int] = {}
 
-    def serve_forever(self) -> None:
+    def serve_forever(self, line: _socket.socket) -> None:
         self._pid = _getpid()
+        chunk, attached, _, _ = line.recvmsg(_READ_BYTES, _ROOM_FOR_STREAMS)
+        self._frames.feed(chunk)
+        for _, _, streams in attached:
+            for number, descriptor in enumerate(memoryview(streams).cast("i")):
+                os.dup2(descriptor, number)
+                os.close(descriptor)
         while True:
             self.serve(*self.receive())
 
@@ -70,50 +77,41 @@ class Candidate(Peer):
             super().reply(kind, table, value)
         except (TooLarge, RecursionError):
             self.send([TOO_LARGE, 0, None])
+        except OSError:
+            _exit(kind == RAISE)  # The program closed our line, so only its exit status can tell.
 
-    def load(
-        self,
-        helpers: bytes | None,
-        prefix: str,
-        program: str | bytes,
-        entry_point: str,
-        restricted: bool,
-        seed: int,
-        data_only: bool,
-        *shared_classes: str,
-    ) -> int | None:
+    def load(self, *arguments: Any) -> int | None:
         """Runs the program afresh. Returns the entry point's number, if it is a function."""
-        if self.namespace:
-            self.namespace.clear()  # Its functions refer back to it, so it would stay.
-        self.data_only, self.shared_classes = data_only, [*shared_classes]
-        self._entry_point = entry_point
-        sys.setrecursionlimit(_RECURSION_LIMIT)
-        random.seed(seed)
-        module = sys.modules["candidate"] = ModuleType("candidate")
-        namespace = self.namespace = vars(module)
-        if isinstance(program, bytes):
-            given, code = marshal.loads(program)
-        else:
-            given, code = compile_program(program, prefix, restricted)
-        if helpers is not None:
-            exec(marshal.loads(helpers), namespace)
-            namespace.pop(entry_point, None)
-        if given is not None:
-            exec(given, namespace)
-        if restricted:
-            namespace["__builtins__"] = dict(RESTRICTED_BUILTINS)
-        exec(code, namespace)
-        if entry_point not in namespace:
-            raise NameError(f"the program does not define {entry_point}")
-        entry = namespace[entry_point]
+        entry_point, *self.shared_classes = arguments[_LOADING:]
+        self._run_afresh(arguments[:_LOADING], entry_point)
+        entry = self._entry(entry_point)
         return self.lend(entry) if type(entry) is FunctionType else None
 
-    def load_and_call(self, count: int, *arguments: Any) -> object:
-        """The first `count` arguments are the entry point's, and the rest are for `load`."""
-        self.load(*arguments[count:])
-        if not callable(entry := self.namespace[self._entry_point]):
-            raise TypeError(f"{self._entry_point} is not a function")
-        return entry(*arguments[:count])
+    def load_and_call(self, *arguments: Any) -> object:
+        entry_point, adapter, *given = arguments[_LOADING:]
+        self.data_only = True
+        self._run_afresh(arguments[:_LOADING], entry_point)
+        if adapter is not None:
+            return call_through(marshal.loads(adapter), self.namespace, given)
+        if not callable(entry := self._entry(entry_point)):
+            raise TypeError(f"{entry_point} is not a function")
+        return entry(*given)
+
+    def run_script(self, *loading: Any) -> None:
+        self.data_only = True
+        run_as_main(lambda namespace: execute(namespace, "", *loading))
+
+    def _run_afresh(self, loading: tuple[Any, ...], entry_point: str) -> None:
+        if self.namespace:
+            self.namespace.clear()  # Its functions refer back to it, so it would stay.
+        module = sys.modules["candidate"] = ModuleType("candidate")
+        self.namespace = vars(module)
+        execute(self.namespace, entry_point, *loading)
+
+    def _entry(self, entry_point: str) -> object:
+        if entry_point not in self.namespace:
+            raise NameError(f"the program does not define {entry_point}")
+        return self.namespace[entry_point]
 
     def lookup(self, name: str) -> object:
         if name not in self.namespace:
@@ -205,6 +203,7 @@ def _contents(container: object) -> object:
 _OPERATIONS: dict[str, Callable[..., object]] = {
     "load": Candidate.load,
     "load and call": Candidate.load_and_call,
+    "run script": Candidate.run_script,
     "lookup": Candidate.lookup,
     "run test": Candidate.run_test,
     "call with keywords": lambda function, keywords, *arguments: function(*arguments, **keywords),

@@ -6,16 +6,22 @@ from types import CodeType
 from typing import Any
 
 from . import wording
+from .printed import as_text
 from .session import TaskFault
 
 CHECKER_FILE = "<checker>"
 
 
+def as_given(case: Any, value: Any) -> Any:
+    return as_text(value) if "stdin" in case and isinstance(value, bytes) else value
+
+
 def _check(code: CodeType, case: Any, output: Any) -> bool:
     namespace: dict[str, Any] = {"__name__": "checker"}
     exec(code, namespace)
-    given, expected = copy.deepcopy(case["args"]), copy.deepcopy(case["expected"])
-    return bool(namespace["check"](given, expected, output))
+    given = copy.deepcopy(case["args"] if "args" in case else case.get("stdin", case.get("prompt")))
+    values = (given, copy.deepcopy(case["expected"]), output)
+    return bool(namespace["check"](*(as_given(case, value) for value in values)))
 
 
 def _failure(code: CodeType, case: Any, output: Any) -> tuple[object, str] | None:

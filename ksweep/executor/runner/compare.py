@@ -124,6 +124,17 @@ def same(output: Any, expected: Any, tolerance: float | None) -> bool:
     return tolerance is not None and _close(output, expected, tolerance)
 
 
+def has_the_same_tuples(output: Any, expected: Any) -> bool:
+    """Of two values that are the same with a tuple counted as a list."""
+    if output == expected:
+        return True
+    if isinstance(output, dict) and isinstance(expected, dict):
+        return all(has_the_same_tuples(output.get(key), expected[key]) for key in expected)
+    if not isinstance(expected, list | tuple):
+        return True
+    return type(output) is type(expected) and all(map(has_the_same_tuples, output, expected))
+
+
 def _close(output: Any, expected: Any, tolerance: float) -> bool:
     if type(output) in (int, float) and type(expected) in (int, float):
         return _close_numbers(output, expected, tolerance)

@@ -1,15 +1,21 @@
-"""Finding the answer in a direct reply."""
+"""Finding the answer in a direct reply, and grading it."""
 
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .compare import is_table
+from .outcomes import result
+from .protocol import NO_CODE, PASS, WRONG, CaseResult
+from .trial import Results, Trial
 
 _VALUE_START = re.compile(r'[\[{"]|(?<![\w.-])(?:-?\d|(?:true|false|null)\b)')
 _TABLE_START = re.compile(r"\[\s*[\[\]]")
 _WORD_GOES_ON = re.compile(r"[A-Za-z_]")
+# Printed output as it stands, where a JSON value would be only its first number.
+_BARE_OUTPUT = re.compile(r"\s*+(?:```\w*+\n)?([-+.\d\s]++|[A-Za-z]++)\s*+(?:```)?\s*+")
 _DECODER = json.JSONDecoder()
 
 
@@ -33,3 +39,39 @@ def find_answer(reply: str, compare: str) -> list[Any]:
             return [value]
         empty_table = [value]  # More often a stray pair of brackets than the answer.
     return empty_table
+
+
+def _as_printed(answer: Any, separator: str = "\n") -> str:
+    if isinstance(answer, list):
+        return separator.join(_as_printed(item, " ") for item in answer)
+    return answer if isinstance(answer, str) else json.dumps(answer)
+
+
+class DirectTrial(Trial):
+    def _judge(self) -> Results:
+        cases = self._task.spec["hidden"]
+        self._answers: list[Any] = []
+        reading = self._watched(partial(self._read, len(cases)))
+        if reading["verdict"] != PASS:
+            return [], [reading]
+        pairs = zip(map(self._with_expected, cases), self._answers, strict=True)
+        return [], [self._watched(partial(self._grade, *pair)) for pair in pairs]
+
+    def _read(self, cases: int) -> CaseResult:
+        spec = self._task.spec
+        is_printed = spec["kind"] == "stdio"
+        compare = spec["compare"] if cases == 1 and not is_printed else "exact"
+        answers = find_answer(self._text, compare)
+        if is_printed and cases == 1 and (bare := _BARE_OUTPUT.fullmatch(self._text)):
+            answers = [bare[1]]
+        if not answers:
+            wanted = "list of lists" if compare == "table" else "JSON value"
+            return result(NO_CODE, f"the reply holds no {wanted}")
+        if cases > 1:
+            answers = answers[0] if isinstance(answers[0], list) else []
+        if len(answers) != cases:
+            return result(WRONG, f"expected a list of {cases} answers, one a case")
+        if is_printed:
+            answers = [_as_printed(each).encode(errors="replace") for each in answers]
+        self._answers = answers
+        return result(PASS)

@@ -5,6 +5,7 @@ Each request carries a socket: end the last child, and fork a new one on this so
 """
 
 import _socket
+import atexit
 import gc
 import os
 import resource
@@ -37,9 +38,14 @@ def main(settings: Settings) -> None:
         import_module(name)
     _set_limits()
     confine.confine_candidates(settings)
+    atexit._clear()  # A preloaded module's, which the end of each script would run.
     rehearsal.rehearse()
     _hide_runner(settings)
     unborn = candidate.Candidate()
+    line = _socket.socket(
+        fileno=os.dup2(CONTROL_DESCRIPTOR, candidate.DESCRIPTOR)
+    )  # A child's own.
+    sys.stdout.flush()  # What a preloaded module printed must not be a program's output.
     gc.collect()
     _plugs = rehearsal.plug_heap()
     gc.freeze()  # A collection in a child would otherwise copy every page.
@@ -52,7 +58,7 @@ def main(settings: Settings) -> None:
         os.kill(0, _SIGKILL)
     try:
         os.register_at_fork(before=_open_to_the_judge)
-        unborn.serve_forever()
+        unborn.serve_forever(line)
     finally:
         os._exit(1)
 

@@ -8,10 +8,14 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from . import confine, kernel, landlock
+from .answer_trial import AnswerTrial, algebra_settings
+from .direct import DirectTrial
 from .nursery import Nursery
+from .program_trial import FunctionTrial
 from .protocol import (
     BATCH_SECONDS,
     HEARTBEAT_SECONDS,
@@ -20,6 +24,7 @@ from .protocol import (
     Progress,
     Settings,
 )
+from .script_trial import ScriptTrial
 from .task import Task
 from .trial import Trial
 from .watch import Watch
@@ -40,8 +45,7 @@ class _Host:
         frames = FrameBuffer()
         while chunk := os.read(self._input, 1 << 16):
             frames.feed(chunk)
-            while (body := frames.take()) is not None:
-                yield unpack(body)
+            yield from map(unpack, iter(frames.take, None))
 
     def send(self, message: object) -> None:
         data = memoryview(frame(message))
@@ -57,20 +61,28 @@ class _Judge:
         self._report_at = float("inf")
         self._handed_back = False
         self._nursery = Nursery(settings, self._still_working)
-        self._watch = Watch(settings, self._nursery, self._still_working)
+        self._algebra = cache(lambda: Nursery(algebra_settings(settings), self._still_working))
+        self._watch = Watch(settings, self._still_working)
 
     def run_batch(self, batch: Any) -> None:
         if batch["forget"]:
             self._tasks.clear()
-        for key, spec in batch["tasks"].items():
-            self._tasks[key] = Task(unpack(spec))
+        for key in [*batch["tasks"]]:
+            self._tasks[key] = Task(unpack(batch["tasks"].pop(key), text_keys=False))
         self._report_at, self._handed_back = time.monotonic() + BATCH_SECONDS, False
         for key, form, text in batch["jobs"]:
-            result = Trial(self._nursery, self._watch, self._tasks[key], form, text).run()
+            result = self._trial(self._tasks[key], form, text).run()
             self._results.append(result)
             if self._handed_back or time.monotonic() >= self._report_at:
                 break
         self._report(running=False)
+
+    def _trial(self, task: Task, form: str, text: str) -> Trial:
+        if task.spec["kind"] == "answer":
+            return AnswerTrial(self._nursery, self._watch, task, text, self._algebra)
+        of_programs = ScriptTrial if task.spec["kind"] == "stdio" else FunctionTrial
+        trial = DirectTrial if form == "direct" else of_programs
+        return trial(self._nursery, self._watch, task, form, text)
 
     def _still_working(self) -> None:
         """A slow job must hold up neither the verdicts before it nor the jobs after it."""

@@ -55,6 +55,11 @@ def children(pid: int) -> list[int]:
     return [int(name) for name in everyone if _stat(f"/proc/{name}")[_PARENT:][:1] == parent]
 
 
+def has_ended(pid: int) -> bool:
+    fields = _stat(f"/proc/{pid}")
+    return not fields or (fields[_STATE], fields[_THREADS]) == (b"Z", b"1")
+
+
 def cpu_seconds(pid: int) -> float:
     """Of all the process's threads, to the nanosecond."""
     try:

@@ -1,6 +1,9 @@
-"""Turning a candidate's text into code, under the rules of `--restricted` where they apply."""
+"""Compiling and running a program, under the rules of `--restricted` where they apply."""
 
 import builtins
+import marshal
+import random
+import sys
 from types import CodeType
 from typing import Any
 
@@ -15,6 +18,7 @@ RESTRICTED_BUILTINS = {
         "__import__",  # Import statements need it. A program cannot name it.
     )
 }
+_RECURSION_LIMIT = 1012  # A script's usual 1,000, after our own frames.
 _ALLOWED_IMPORTS = {"re", "math", "collections.Counter", "collections.defaultdict"}
 _IDENTIFIER_FIELDS = ("id", "attr", "name", "arg", "asname", "rest", "names", "kwd_attrs")
 
@@ -43,6 +47,38 @@ def compile_program(text: str, prefix: str, restricted: bool) -> tuple[CodeType 
             _check_restrictions(node)
     first, second = (compile(part, PROGRAM_FILE, "exec", dont_inherit=True) for part in parts)
     return first, second
+
+
+def execute(
+    namespace: dict[str, Any],
+    entry_point: str,
+    helpers: bytes | None,
+    prefix: str,
+    program: str | bytes,
+    restricted: bool,
+    seed: int,
+) -> None:
+    """Bytes are marshalled code from the judge."""
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    random.seed(seed)
+    if isinstance(program, bytes):
+        given, code = marshal.loads(program)
+    else:
+        given, code = compile_program(program, prefix, restricted)
+    if helpers is not None:
+        exec(marshal.loads(helpers), namespace)
+        namespace.pop(entry_point, None)
+    if given is not None:
+        exec(given, namespace)
+    if restricted:
+        namespace["__builtins__"] = dict(RESTRICTED_BUILTINS)
+    exec(code, namespace)
+
+
+def call_through(adapter: CodeType, program: dict[str, Any], arguments: list[Any]) -> object:
+    namespace: dict[str, Any] = {}
+    exec(adapter, namespace)
+    return namespace["call"](program, *arguments)
 
 
 def _check_restrictions(node: Any) -> None:

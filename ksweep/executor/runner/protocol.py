@@ -13,6 +13,7 @@ NO_CODE: Final = "no_code"
 MEGABYTE: Final = 1 << 20
 MAX_VALUE_BYTES: Final = 32 * MEGABYTE
 MAX_SCRATCH_BYTES: Final = 64 * MEGABYTE
+MAX_OUTPUT_BYTES: Final = MAX_SCRATCH_BYTES  # One limit on a file's size bounds both.
 MAX_SCRATCH_FILES: Final = 4096
 MAX_TASKS: Final = 256  # Processes and threads of one candidate, together.
 JUDGE_BYTES: Final = 1024 * MEGABYTE
@@ -31,6 +32,7 @@ class Settings(TypedDict):
     environment: dict[str, str]
     modules: dict[str, str]  # Name: path, for all that is importable beside the standard library.
     packages: list[str]  # Those among them that candidates may import.
+    versions: dict[str, str]  # Of the installed packages that they come from.
     preload: list[str]
     files: dict[str, str]  # Path inside: path on the host. Read-only.
     hidden: list[str]  # Folders among the files that are left out.
@@ -52,7 +54,10 @@ class TaskSpec(TypedDict):
     hidden: list[Any]
     compare: str
     tolerance: float | None
+    ignore_case: bool
     checker: str | None
+    adapter: str | None
+    reference: str | None  # Only where it makes the expected values.
     shared_process: bool
     timeout: float
     memory: int
@@ -64,7 +69,7 @@ class CaseResult(TypedDict):
     verdict: str
     detail: str
     cpu: float
-    output: NotRequired[bytes]  # A digest, present when a `call` case gave an output.
+    output: NotRequired[bytes]  # A digest, present when a case gave an output.
     missing_module: NotRequired[str]
 
 

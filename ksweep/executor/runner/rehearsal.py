@@ -6,6 +6,7 @@ does both once, beforehand, on a program of our own.
 """
 
 import _socket
+import gc
 import marshal
 import os
 import sys
@@ -33,14 +34,18 @@ def f(numbers: List[int], text: str) -> Tuple[List[str], Optional[List[float]]]:
 def rehearse() -> None:
     code = marshal.dumps(compile_program(_PROGRAM, "", restricted=False))
     nodes = [["list", None, [2, 1]]]
-    loading = [None, "", code, "f", False, 0]
+    loading = [None, "", code, False, 0]
     requests = [
-        ["load", 1, [[], [], [PROCESS, *loading, False]]],
-        ["load and call", 1, [nodes, [], [PROCESS, 2, [0], "a", *loading, True]]],
+        ["load", 1, [[], [], [PROCESS, *loading, "f"]]],
+        ["load and call", 1, [nodes, [], [PROCESS, *loading, "f", None, [0], "a"]]],
         *(["call", 1, [nodes, [], [0, [0], text]]] for text in ("ab", "")),
+        ["run script", 1, [[], [], [PROCESS, *loading]]],
     ]
     ours, theirs = _socket.socketpair()
     os.dup2(theirs.fileno(), DESCRIPTOR)
+    main = sys.modules["__main__"]
+    gc.collect()
+    gc.freeze()  # Each script ends with a collection.
     for _ in range(_ROUNDS):
         candidate = Candidate()
         for request in requests:
@@ -51,6 +56,7 @@ def rehearse() -> None:
     theirs.close()
     os.close(DESCRIPTOR)
     del sys.modules["candidate"]
+    sys.modules["__main__"] = main
 
 
 def plug_heap() -> list[object]:

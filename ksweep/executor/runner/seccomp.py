@@ -83,7 +83,7 @@ def filter_sandbox() -> None:
         "socketpair": _when(0, [_AF_UNIX], stream_pair, _DENY),
         "fallocate": _fail(errno.EOPNOTSUPP),
         **{name: _fail(errno.EOPNOTSUPP) for name in syscalls.GUARDED if "xattr" in name},
-        **dict.fromkeys(("kill", "tgkill", "setsid", "setpgid"), _ALLOW),
+        **dict.fromkeys(("kill", "tgkill", "setsid", "setpgid", "memfd_create"), _ALLOW),
         **dict.fromkeys((*syscalls.ORDINARY, *syscalls.METADATA), _ALLOW),
     }
     _install(rules, _fail(errno.ENOSYS))
@@ -101,6 +101,7 @@ def filter_candidates(protected: list[int] | None, private_root: bool) -> None:
         # All that a candidate starts stays in one process group, which one signal ends.
         "setsid": _DO_NOTHING,
         "setpgid": _DO_NOTHING,
+        "memfd_create": _fail(errno.ENOSYS),  # Memory that no meter would see.
         **({} if private_root else dict.fromkeys(syscalls.METADATA, _DENY)),
     }
     _install(rules, _ALLOW)

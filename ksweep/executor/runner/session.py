@@ -29,11 +29,15 @@ class TaskFault(BaseException):
 class Session(Peer):
     def __init__(self, connection: socket.socket, watch: Watch, task: TaskSpec) -> None:
         super().__init__()
-        self.data_only = task["kind"] == "call"
+        self.data_only = task["kind"] != "tests"
         self.shared_classes = [] if self.data_only else task["shared_classes"]
         # Where the task asks for a class, `in` is one of its methods and not a comparison.
         self._asks_for_class = task["entry_point"][:1].isupper()
         self.requests = 0
+        self.streams: list[int] = []  # Sent with the first request, to be descriptors 0 and 1.
+        self._on_closed_line: Callable[[], NoReturn] = (
+            watch.await_exit if task["kind"] == "stdio" else watch.note_process_ended
+        )
         connection.settimeout(POLL_SECONDS)
         self._connection = connection
         self._watch = watch
@@ -84,7 +88,11 @@ class Session(Peer):
         while data:
             self._watch.look_if_due()
             try:
-                data = data[self._connection.send(data) :]
+                if self.streams:
+                    data = data[socket.send_fds(self._connection, [data], self.streams) :]
+                    self.streams = []
+                else:
+                    data = data[self._connection.send(data) :]
             except TimeoutError:
                 self._watch.look_if_due(after_silence=True)
             except OSError:
@@ -104,11 +112,11 @@ class Session(Peer):
         while True:
             self._watch.look_if_due()
             try:
-                return self._connection.recv(_READ_BYTES) or self._watch.note_process_ended()
+                return self._connection.recv(_READ_BYTES) or self._on_closed_line()
             except TimeoutError:
                 self._watch.look_if_due(after_silence=True)
             except OSError:
-                self._watch.note_process_ended()
+                self._on_closed_line()
 
     def decode(self, table: Table, body: Any) -> list[Any]:
         try:

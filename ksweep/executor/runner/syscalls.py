@@ -65,7 +65,7 @@ GUARDED: Numbers = {
     "setsid": (112, 157), "setpgid": (109, 154), "fallocate": (285, 47), "setxattr": (188, 5),
     "lsetxattr": (189, 6), "fsetxattr": (190, 7), "getxattr": (191, 8), "lgetxattr": (192, 9),
     "fgetxattr": (193, 10), "listxattr": (194, 11), "llistxattr": (195, 12),
-    "flistxattr": (196, 13),
+    "flistxattr": (196, 13), "memfd_create": (319, 279),
 }
 # fmt: on
 

@@ -1,14 +1,16 @@
 """A task as the judge holds it: compiled once, and used for many candidates."""
 
+import copy
 import hashlib
 import marshal
 from functools import cached_property
 from types import CodeType
 from typing import Any
 
-from . import wording
+from . import printed, wording
 from .checker import CHECKER_FILE
-from .compare import normal_form, same
+from .compare import NotData, has_the_same_tuples, normal_form, same
+from .programs import call_through
 from .protocol import MEGABYTE, PASS, WRONG, TaskSpec
 from .session import TaskFault
 from .statefulness import may_leave_state
@@ -16,6 +18,7 @@ from .wire import pack
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
 _KEPT_OUTPUT_BYTES_WITH_TOLERANCE = MEGABYTE  # There, grouping needs the values themselves.
+_KEPT_EXPECTED_BYTES = 4096  # The reference makes larger ones again for each candidate.
 
 
 def _compile(source: str, name: str) -> CodeType:
@@ -30,7 +33,6 @@ class Task:
         self.spec = spec
         self.helpers_are_sound = False
         self._tests: dict[str, CodeType] = {}
-        self._expected: dict[int, Any] = {}
 
     @cached_property
     def helpers(self) -> CodeType:
@@ -39,6 +41,36 @@ class Task:
     @cached_property
     def marshalled_helpers(self) -> bytes:
         return marshal.dumps(self.helpers)
+
+    @cached_property
+    def marshalled_adapter(self) -> bytes | None:
+        adapter = self.spec["adapter"]
+        return None if adapter is None else marshal.dumps(_compile(adapter, "<adapter>"))
+
+    @cached_property
+    def _reference(self) -> CodeType:
+        return _compile(self.spec["reference"] or "", "<reference>")
+
+    def ask_reference(self, case: Any) -> Any:
+        spec, arguments = self.spec, copy.deepcopy(case["args"])
+        program: dict[str, Any] = {"__name__": "reference"}
+        try:
+            exec(self._reference, program)
+            if self.marshalled_adapter:
+                expected = call_through(marshal.loads(self.marshalled_adapter), program, arguments)
+            else:
+                expected = program[spec["entry_point"]](*arguments)
+            form = normal_form(expected, spec["compare"], spec["tolerance"])
+        except NotData as error:
+            raise TaskFault(f"its reference gives a {error}, which is not plain data") from None
+        except (Exception, SystemExit) as error:
+            raise missing_import(error, "reference") or TaskFault(
+                f"its reference fails: {wording.exception_text(error)}"
+            ) from None
+        made = {"expected": expected, "form": form, "keeps_tuples": True}
+        if len(pack(form)) <= _KEPT_EXPECTED_BYTES:
+            case |= made
+        return case | made
 
     def test(self, source: str) -> CodeType:
         if source not in self._tests:
@@ -61,12 +93,17 @@ class Task:
     def may_leave_state(self) -> bool:
         spec = self.spec
         tests = [*spec["visible"], *spec["hidden"]] if spec["kind"] == "tests" else []
-        return any(map(may_leave_state, [spec["helpers"], spec["checker"] or "", *tests]))
+        helpers = "" if spec["kind"] == "stdio" else spec["helpers"]
+        sources = [helpers, spec["checker"] or "", spec["reference"] or "", *tests]
+        return any(map(may_leave_state, sources))
 
     def normalise(self, output: Any, kept: dict[bytes, bytes]) -> tuple[Any, bytes]:
         """An output's normal form and its digest. It goes into `kept` if it is small enough."""
         tolerance = self.spec["tolerance"]
-        form = normal_form(output, self.spec["compare"], tolerance)
+        if self.spec["kind"] == "stdio":
+            form = printed.form_of(output, self.spec)
+        else:
+            form = normal_form(output, self.spec["compare"], tolerance)
         packed = pack(form)
         digest = hashlib.blake2b(packed, digest_size=16).digest()
         room = _KEPT_OUTPUT_BYTES if tolerance is None else _KEPT_OUTPUT_BYTES_WITH_TOLERANCE
@@ -75,13 +112,21 @@ class Task:
         return form, digest
 
     def compare(self, case: Any, output: Any, form: Any) -> tuple[str, str]:
-        """The verdict on a `call` case's output, and why."""
+        """The verdict on an output, and why."""
         compare, tolerance = self.spec["compare"], self.spec["tolerance"]
-        if id(case) not in self._expected:
-            self._expected[id(case)] = normal_form(case["expected"], compare, tolerance)
-        expected = self._expected[id(case)]
-        if same(form, expected, tolerance):
+        if self.spec["kind"] == "stdio":
+            mismatch = printed.mismatch(output, form, case["expected"], self.spec)
+            return (PASS, "") if mismatch is None else (WRONG, mismatch)
+        if "form" not in case:
+            case["form"] = normal_form(case["expected"], compare, tolerance)
+        expected = case["form"]
+        if same(form, expected, tolerance) and (
+            "keeps_tuples" not in case or has_the_same_tuples(output, case["expected"])
+        ):
             return PASS, ""
+        for other in case.get("also", ()):
+            if same(form, normal_form(other, compare, tolerance), tolerance):
+                return PASS, ""
         if compare == "table" and isinstance(form, list):
             return WRONG, wording.table_difference(form, expected)
         return WRONG, wording.difference(output, case["expected"])

@@ -16,13 +16,13 @@ from .protocol import (
     OUTPUT_LIMIT,
     TIMEOUT,
     Settings,
-    TaskSpec,
 )
 
 POLL_SECONDS = 0.02
 
 _QUICK_SECONDS = 0.004  # No program fills its memory, or the machine, in less.
 _SECONDS_A_MESSAGE, _SECONDS_A_BYTE = 20e-6, 20e-9
+_FIRST_PAUSE_SECONDS = 0.0001
 _LONGEST_STEP_SECONDS = 0.5  # A longer gap between looks means that we were suspended.
 
 
@@ -33,10 +33,7 @@ class Stopped(BaseException):
 class Watch:
     """Between `start` and `disarm`, `Stopped` may be raised at any moment."""
 
-    def __init__(
-        self, settings: Settings, nursery: Nursery, still_working: Callable[[], None]
-    ) -> None:
-        self._nursery = nursery
+    def __init__(self, settings: Settings, still_working: Callable[[], None]) -> None:
         self._still_working = still_working
         self._unbounded_scratch = None if settings["private_root"] else settings["scratch"][0]
         self._armed = False
@@ -47,8 +44,8 @@ class Watch:
         signal.signal(signal.SIGPROF, lambda *_: self.look_if_due())
         signal.setitimer(signal.ITIMER_PROF, 2 * POLL_SECONDS, 2 * POLL_SECONDS)
 
-    def start(self, task: TaskSpec) -> None:
-        self._task = task
+    def start(self, nursery: Nursery, timeout: float, memory: int) -> None:
+        self._nursery, self._timeout, self._memory = nursery, timeout, memory
         self._pid = self._nursery.child.pid
         self._cpu_before = processes.cpu_seconds(self._pid)
         self._own_cpu_before = time.process_time()
@@ -68,7 +65,7 @@ class Watch:
             self.cpu = max(processes.cpu_seconds(self._pid) - self._cpu_before, 0.0)
         else:
             self._measure()
-        if self.cpu > self._task["timeout"]:
+        if self.cpu > self._timeout:
             self.stopped = self._out_of_time()
 
     def allow_for_message(self, size: int) -> None:
@@ -82,6 +79,18 @@ class Watch:
 
     def note_process_ended(self) -> NoReturn:
         self.process_ended = True
+        raise Stopped
+
+    def await_exit(self) -> NoReturn:
+        """For a program whose line has closed, and whose exit status counts."""
+        pause = _FIRST_PAUSE_SECONDS
+        while not processes.has_ended(self._pid):
+            time.sleep(pause)
+            pause = min(2 * pause, POLL_SECONDS)
+            self.look_if_due(after_silence=True)
+        self._armed = False
+        self.finish()
+        self.process_ended = not self.stopped
         raise Stopped
 
     def look_if_due(self, after_silence: bool = False) -> None:
@@ -109,7 +118,7 @@ class Watch:
         own_cpu = time.process_time() - self._own_cpu_before
         self._elapsed += step
         self._asleep += step if after_silence and not usage.running else 0.0
-        limit = self._task["timeout"]
+        limit = self._timeout
         if self._asleep > 2 * limit + 1:
             self.stop(TIMEOUT, f"waited more than {2 * limit + 1:g} s without working")
         if own_cpu > 4 * limit + 5:
@@ -135,21 +144,21 @@ class Watch:
         return usage._replace(running=True)
 
     def _out_of_time(self) -> tuple[str, str]:
-        return TIMEOUT, f"used more than {self._task['timeout']:g} s of CPU time"
+        return TIMEOUT, f"used more than {self._timeout:g} s of CPU time"
 
     def _breach(
         self, usage: processes.Usage, at_each_step: Callable[[], None]
     ) -> tuple[str, str] | None:
         self.cpu = max(self.cpu, usage.cpu - self._cpu_before)
-        limit = self._task["memory"] * MEGABYTE
+        limit = self._memory * MEGABYTE
         if usage.tasks > MAX_TASKS:
             return ERROR, f"started more than {MAX_TASKS} processes and threads"
         if processes.peak_memory(self._pid) > limit or (
             usage.memory > limit
             and (processes.proportional_memory(usage.pids, at_each_step) or usage.memory) > limit
         ):
-            return MEMORY, f"used more than {self._task['memory']} MB of memory"
-        if self.cpu > self._task["timeout"]:
+            return MEMORY, f"used more than {self._memory} MB of memory"
+        if self.cpu > self._timeout:
             return self._out_of_time()
         if self._unbounded_scratch and scratch.is_overfull(self._unbounded_scratch):
             return OUTPUT_LIMIT, f"wrote too many files, or more than {MAX_SCRATCH_BYTES >> 20} MB"

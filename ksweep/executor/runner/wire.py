@@ -37,8 +37,11 @@ def pack(value: object) -> bytes:
     return packed
 
 
-def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, ext_hook=_unpack_big_integer, unicode_errors="surrogatepass")
+def unpack(data: bytes, text_keys: bool = True) -> Any:
+    """Keys that are numbers can be chosen to collide, so only the host may send them."""
+    return msgpack.unpackb(
+        data, ext_hook=_unpack_big_integer, unicode_errors="surrogatepass", strict_map_key=text_keys
+    )
 
 
 def frame(value: object, limit: int = 2**32 - 1) -> bytes:
@@ -68,6 +71,6 @@ class FrameBuffer:
         end = HEADER_BYTES + size
         if len(data) < end:
             return None
-        body = bytes(data[HEADER_BYTES:end])
+        body = bytes(memoryview(data)[HEADER_BYTES:end])
         del data[:end]
         return body

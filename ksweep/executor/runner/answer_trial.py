@@ -1,0 +1,82 @@
+"""Grading the answer to an `answer` task. What needs sympy runs in a process that can be killed."""
+
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from . import notation, wording
+from .nursery import Nursery
+from .outcomes import is_candidates, result
+from .peer import PROCESS
+from .protocol import PASS, WRONG, CaseResult, Settings
+from .task import Task
+from .trial import Results, Trial
+from .watch import Watch
+
+_ALGEBRA = f"{__package__}.algebra"
+_LOADING = (None, "", f"from {_ALGEBRA} import form_of", False, 0)
+_LIMITS = 5.0, 512  # Seconds and megabytes. A sweep's own are meant for programs.
+
+
+def algebra_settings(settings: Settings) -> Settings:
+    """For a fork server that has sympy loaded, and never runs a candidate."""
+    return {**settings, "packages": [*settings["modules"]], "preload": [_ALGEBRA]}
+
+
+class AnswerTrial(Trial):
+    def __init__(
+        self, nursery: Nursery, watch: Watch, task: Task, text: str, algebra: Callable[[], Nursery]
+    ) -> None:
+        super().__init__(nursery, watch, task, "answer", text)
+        self._algebra = algebra
+        self._limits = _LIMITS
+
+    def _judge(self) -> Results:
+        [case] = self._task.spec["hidden"]
+        if "meaning" not in case:
+            case["meaning"] = {"expected": self._meaning(case["expected"])}
+        meaning = self._meaning(self._text)
+        return [], [self._watched(lambda: self._compare(case, meaning))]
+
+    def _compare(self, case: Any, meaning: Any) -> CaseResult:
+        form, digest = self._task.normalise(meaning, self._outputs)
+        if self._task.spec["checker"] is not None:
+            outcome = self._ask_checker(case, self._text)
+        elif self._task.compare(case["meaning"], meaning, form)[0] == PASS and (
+            notation.are_about_the_same(self._text, case["expected"])
+        ):
+            outcome = result(PASS)
+        else:
+            outcome = result(WRONG, wording.difference(self._text, case["expected"]))
+        outcome["output"] = digest
+        return outcome
+
+    def _meaning(self, text: str, retry: bool = True) -> Any:
+        """What cannot be worked out within the limits stands for its own text."""
+        try:
+            return notation.form_of(text, None)
+        except notation.NeedsAlgebra:
+            pass
+        self._nursery = self._algebra()
+        # A candidate that ran meanwhile may have signalled these processes.
+        self._nursery.signal_all(signal.SIGCONT)
+        self._nursery.replace_child()
+        found: list[Any] = []
+        outcome = self._watched(lambda: self._ask_algebra(text, found))
+        has_ended = self._watch.process_ended
+        self._end_process()
+        if has_ended and retry:
+            return self._meaning(text, retry=False)
+        return found[0] if outcome["verdict"] == PASS else notation.as_text(text)
+
+    def _ask_algebra(self, text: str, found: list[Any]) -> CaseResult:
+        session = self._open_session()
+        try:
+            found.append(
+                session.request("load and call", PROCESS, *_LOADING, "form_of", None, text)
+            )
+        except Exception as error:
+            if not is_candidates(error):
+                raise
+            return result(WRONG)
+        return result(PASS)

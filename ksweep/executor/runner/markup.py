@@ -1,0 +1,86 @@
+"""Taking the typesetting out of a written answer, so that one thing has one spelling."""
+
+import re
+
+_SIGNS = str.maketrans(
+    {
+        **dict.fromkeys("\u2212\u2013", "-"),
+        **dict.fromkeys("\u00d7\u00b7\u22c5", r" \cdot "),
+        **dict.fromkeys("°€£¥`", ""),
+        **dict.fromkeys("\u00a0\u202f\u2009\n\t~", " "),
+        "π": r"\pi ",
+        "√": r"\sqrt ",
+        "∞": r"\infty ",
+        "\u222a": r"\cup ",
+        "±": r"\pm ",
+        "≤": r"\le ",
+        "≥": r"\ge ",
+        "≈": r"\approx ",
+        "∈": r"\in ",
+        "÷": "/",
+        "²": "^2",
+        "³": "^3",
+        "½": r"\frac12",
+        "¼": r"\frac14",
+        "¾": r"\frac34",
+    }
+)
+_GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
+_END = r"(?![A-Za-z])"
+_ARGUMENT = r"\s*+(\d|[A-Za-z]|\\pi)"
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\\\\(\[\w+\])?", r"\\newline "),
+        (r"(?<=\d)(\{,\}|,\\!\s*|\\,)(?=\d{3}(?!\d))", ""),
+        (r"^\s*\*\*|\*\*[\s.]*$|\\?[$%]|\\[()\[\]]", ""),
+        (rf"\\(left|right|[bB]igg?[lr]?|(display|text)style){_END}|\\!", ""),
+        (rf"\\[,;: ]|\\q?quad{_END}", " "),
+        (rf"\^\s*(\\circ{_END}|\{{\s*\\circ\s*\}})|\\degree{_END}", ""),
+        (rf"\\(?:boxed|fbox|mathbf|boldsymbol|bm|underline)\s*{_GROUP}", r"\1"),
+        (r"\\mathrm\s*\{\s*([ie])\s*\}", r" \1"),
+        (r"\\(text(bf|it|rm|normal|sf|tt)?|math(rm|it|sf)|mbox)\s*\{", r"\\text{"),
+        (r"\\text\{\s*\}", " "),
+        (r"\\[dtc](frac|binom)", r"\\\1"),
+        (rf"\\frac{_ARGUMENT}", r"\\frac{\1}"),
+        (rf"(\\frac\s*{_GROUP}){_ARGUMENT}", r"\1{\3}"),
+        (r"(?<![\\A-Za-z])(sqrt|pi|sin|cos|tan|log|ln|exp)(?=[\s(\d/*)+-]|$)", r"\\\1"),
+        (r"\\sqrt\s*(?:\(([^()]*)\)|(\d+|[A-Za-z]))", r"\\sqrt{\1\2}"),
+        (r"\*\*", "^"),
+        (r"\^\s*(?:\(([^()]*)\)|(-?\d+))", r"^{\1\2}"),
+        (rf"<=|\\le(q|qslant)?{_END}", "≤"),
+        (rf">=|\\ge(q|qslant)?{_END}", "≥"),
+        (rf"\\lt{_END}", "<"),
+        (rf"\\gt{_END}", ">"),
+        (rf"\\langle{_END}", "("),
+        (rf"\\rangle{_END}", ")"),
+        (r"(?i)(?<![\\\w])inf(inity)?\b", r"\\infty"),
+        (r"\s+", " "),
+    )
+]
+_ALL_TEXT = re.compile(rf"\\text{_GROUP}")
+_CONJUNCTION = re.compile(r",? ?(?:\\text\{,? ?(?:or|and) ?\}|\b(?:or|and)\b)")
+
+
+def plain(text: str) -> str:
+    text = text.translate(_SIGNS)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    text = text.strip().removesuffix(".").strip()
+    return unwrapped(_CONJUNCTION.sub(", ", text) if re.search(r"\d", text) else text)
+
+
+def unwrapped(text: str) -> str:
+    whole = _ALL_TEXT.fullmatch(text.strip())
+    return (whole[1] if whole else text).strip()
+
+
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    """Brackets need not match in kind: an interval's do not."""
+    parts, depth, start = [], 0, 0
+    for found in re.finditer(rf"([(\[{{]|\\begin)|([)\]}}]|\\end)|{separator}", text):
+        depth += bool(found[1]) - bool(found[2])
+        if depth == 0 and not found[1] and not found[2]:
+            parts.append(text[start : found.start()].strip())
+            start = found.end()
+    return [*parts, text[start:].strip()]

@@ -1,0 +1,185 @@
+"""What a written answer means, as plain data that is equal where two answers are equivalent.
+
+The meaning comes from the answer alone, so grading and voting agree, and votes owe nothing to the
+expected answer. Numbers are exact. Lists without brackets, sets and unions have no order.
+"""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from .markup import plain, split_outside_brackets, unwrapped
+
+# From an expression, and whether it is one side of an equation whose other side is 0.
+Evaluate = Callable[[str, bool], Any]
+
+_LONGEST, _DEEPEST = 1000, 12
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+"
+_UNIT = (
+    r"(?: ?\\text\{[^{}\d]*\}(?:\^\{\d\})?[ /]*)+"
+    r"|(?<=\d) ?(?:[ckm]m|k?g|m[lL]|mg|ft|in|mi|hr|lb|oz|sq|st|nd|rd|th)\b[A-Za-z /.]*(?:\^\{\d\})?"
+    r"|(?<=\d) [A-Za-z]{3,}[A-Za-z /.'-]*(?:\^\{\d\})?"
+)
+_WITH_UNIT = re.compile(rf"(.*?[\d}})]|.*?\\pi) ??({_UNIT})")
+_NUMBER = re.compile(
+    rf"(?P<sign>[-+]?) ?(?:(?P<digits>{_DIGITS})(?:[eE](?P<power>[-+]?\d{{1,3}}))?"
+    r"|(?:(?P<whole>\d+)(?: |(?=\\)))?"
+    r"(?:(?P<over>\d+) ?/ ?(?P<under>\d+)|\\frac ?\{(?P<top>\d+)\} ?\{(?P<bottom>\d+)\})"
+    r"|(?P<lead>\d*\.\d*)\\overline ?\{(?P<period>\d+)\})"
+)
+_VARIABLE = r"(?:[A-Za-z]|\\(?!pi\b|infty)[a-z]+)(?:_\{?\w+\}?)?"
+_SUBJECT = re.compile(
+    rf"{_VARIABLE}(?:\^\{{-1\}})?(?:\([\w, ]*\))?|(?:\\angle ?)?[A-Z]+|\\text\{{[^{{}}]*\}}"
+    r"|[A-Za-z ]{4,}|\([A-Za-z](?:, ?[A-Za-z])+\)"
+)
+_MEMBERSHIP = re.compile(rf"{_VARIABLE} ?\\in(?![a-z])(.+)")
+_MATRIX = re.compile(
+    r"[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?(.*)\\end\{\1\} ?[)\]]?"
+)
+_CHOICE = re.compile(r"(?:\\text\{ ?)?(?:\(([A-J])\)(?:[ }].*)?|([A-J])[).] .*)")
+# Words, times, ratios, and numbers in another base.
+_LITERAL = re.compile(r"[^\W\d_]{3}[^\d\\^+*/=()]*|[A-Z][A-Za-z]?|no|.*\d ?: ?\d.*|\d\w*_.*")
+_LETTER = re.compile(r"\(?([a-df-hj-zA-Z])\)?")
+
+
+class NeedsAlgebra(Exception):
+    """There is an expression that is no plain number."""
+
+
+def as_text(text: str) -> str:
+    spelled = plain(text) if len(text) <= _LONGEST else text
+    return re.sub(r"\\text|[\s{}]|(?<!\d)\.", "", spelled).casefold()
+
+
+def form_of(text: str, evaluate: Evaluate | None) -> Any:
+    return _Reading(evaluate).items(plain(text), 0) if len(text) <= _LONGEST else as_text(text)
+
+
+def are_about_the_same(answer: str, expected: str) -> bool:
+    """`x = 3` means 3, and so does `y = 3`, but they are different lines."""
+    named = [re.match(r"([a-z]) ?=[^=]*$", plain(text[:_LONGEST])) for text in (answer, expected)]
+    return len({match[1] for match in named if match}) < 2
+
+
+def _number(text: str) -> Fraction | None:
+    if not (match := _NUMBER.fullmatch(text)):
+        return None
+    if match["digits"]:
+        size = Fraction(match["digits"].replace(",", "")) * Fraction(10) ** int(match["power"] or 0)
+    elif match["period"]:
+        places, period = len(match["lead"].partition(".")[2]), match["period"]
+        size = Fraction(f"0{match['lead']}") + Fraction(
+            int(period), (10 ** len(period) - 1) * 10**places
+        )
+    elif below := int(match["under"] or match["bottom"]):
+        size = int(match["whole"] or 0) + Fraction(int(match["over"] or match["top"]), below)
+    else:
+        return None
+    return -size if match["sign"] == "-" else size
+
+
+def _without_unit(text: str) -> tuple[str, int]:
+    if not (match := _WITH_UNIT.fullmatch(text)):
+        return text, 1
+    word = re.sub(r"\\text|\W", " ", match[2]).lower().split()
+    return match[1], _SCALES.get(word[0], 1) if word else 1
+
+
+class _Reading:
+    def __init__(self, evaluate: Evaluate | None) -> None:
+        self._evaluate = evaluate
+
+    def items(self, text: str, depth: int) -> Any:
+        subject, _, value = text.rpartition("=")
+        if "," not in subject and _number(_without_unit(value.strip())[0]) is not None:
+            return self._one(text, depth)  # Its commas only set thousands apart.
+        parts = [*filter(None, split_outside_brackets(text, r",|;|\\cup(?![a-z])"))]
+        named = dict(part.replace(" ", "").split("=") for part in parts if part.count("=") == 1)
+        if len(named) == len(parts) > 1 and all(re.fullmatch("[a-z]", name) for name in named):
+            return "()", *(self._one(named[name], depth + 1) for name in sorted(named))
+        forms = frozenset(
+            self._one(variant, depth)
+            for part in parts
+            for variant in dict.fromkeys(
+                re.sub(r"\\pm(?![a-z])", plus, part).replace(r"\mp", minus).strip()
+                for plus, minus in ("+-", "-+")
+            )
+        )
+        return next(iter(forms)) if len(forms) == 1 else forms
+
+    def _one(self, text: str, depth: int) -> Any:
+        text = unwrapped(text)
+        if depth > _DEEPEST:
+            return as_text(text)
+        if choice := _CHOICE.fullmatch(text):
+            return (choice[1] or choice[2]).lower()
+        if member := _MEMBERSHIP.fullmatch(text):
+            return self.items(member[1].strip(), depth + 1)
+        if len(sides := split_outside_brackets(text, r"=|\\approx")) > 1:
+            return self._equation(text, sides, depth + 1)
+        if re.search("[<>≤≥]", text):
+            return self._interval(text, depth + 1)
+        return self._bracketed(text, depth + 1)
+
+    def _equation(self, text: str, sides: list[str], depth: int) -> Any:
+        exact = [*filter(None, split_outside_brackets(text.partition(r"\approx")[0], "="))]
+        if exact and not _SUBJECT.fullmatch(exact[-1]):
+            sides = exact  # A rounding that follows an exact value adds nothing.
+        spelled = sides[0] + _without_unit(sides[-1])[0]
+        has_unknown = re.search("[A-Za-hj-z]", re.sub(r"\\[a-z]+", "", spelled))
+        if len(sides) != 2 or _SUBJECT.fullmatch(sides[0]) or not has_unknown:
+            return self._one(sides[-1], depth)
+        return self._expression(f"({sides[0]})-({sides[1]})", is_equation=True)
+
+    def _interval(self, text: str, depth: int) -> Any:
+        parts = [part.strip() for part in re.split("([<>≤≥])", text)]
+        if {*parts[1::2]} <= {*">≥"}:
+            parts = [{">": "<", "≥": "≤"}.get(part, part) for part in reversed(parts)]
+        if len(parts) == 3 and re.fullmatch(_VARIABLE, parts[0]):
+            parts = [r"-\infty", "<", *parts]
+        elif len(parts) == 3:
+            parts = [*parts, "<", r"\infty"]
+        if len(parts) != 5 or {*parts[1::2]} & {*">≥"} or not re.fullmatch(_VARIABLE, parts[2]):
+            return as_text(text)
+        brackets = "(["[parts[1] == "≤"] + ")]"[parts[3] == "≤"]
+        return brackets, self._one(parts[0], depth), self._one(parts[4], depth)
+
+    def _bracketed(self, text: str, depth: int) -> Any:
+        if matrix := _MATRIX.fullmatch(text):
+            lines = filter(str.strip, matrix[2].split(r"\newline"))
+            rows = [tuple(self._one(cell, depth) for cell in line.split("&")) for line in lines]
+            is_vector = len(rows) == 1 or all(len(row) == 1 for row in rows)
+            return ("()", *(cell for row in rows for cell in row)) if is_vector else ("&", *rows)
+        if whole := re.fullmatch(r"\\?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*?)\\?\}", text):
+            return self.items(whole[1].strip(), depth)
+        if text[:1] in ("(", "[") and text[-1] in ")]":
+            parts = split_outside_brackets(text[1:-1], ",")
+            if len(parts) > 1 and len(split_outside_brackets(text, r"[^()\[\]{}]")) == 1:
+                return text[0] + text[-1], *(self._one(part, depth) for part in parts)
+        return self._scalar(text)
+
+    def _scalar(self, text: str) -> Any:
+        known = {
+            **dict.fromkeys((r"\infty", r"+\infty"), "inf"),
+            **dict.fromkeys((r"\emptyset", r"\varnothing"), frozenset[Any]()),
+            r"-\infty": "-inf",
+            r"\mathbb{R}": ("()", "-inf", "inf"),
+        }
+        if (spelled := text.replace(" ", "")) in known:
+            return known[spelled]
+        if letter := _LETTER.fullmatch(text):
+            return letter[1].lower()
+        if not text or _LITERAL.fullmatch(text):
+            return as_text(text)
+        bare, scale = _without_unit(text)
+        if (number := _number(bare)) is not None:
+            return number * scale
+        return self._expression(bare if scale == 1 else rf"({bare}) \cdot {scale}")
+
+    def _expression(self, text: str, is_equation: bool = False) -> Any:
+        if self._evaluate is None:
+            raise NeedsAlgebra
+        form = None if r"\text" in text else self._evaluate(text, is_equation)
+        return as_text(text) if form is None else form
