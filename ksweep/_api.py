@@ -40,6 +40,7 @@ class _Flags(TypedDict, total=False):
     stride: int | None
     seed: int | None
     passes: int | None
+    drawing: bool | None
     token_cap: int | None
     money_cap: float | None
     packages: str | Sequence[str] | None

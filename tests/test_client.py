@@ -2,6 +2,7 @@
 
 import asyncio
 import email.utils
+import socket
 import time
 from pathlib import Path
 
@@ -143,6 +144,7 @@ def test_a_request_that_hangs_is_made_again():
         (lambda: error(500, "oops"), "request after request fails", False),
         (lambda: error(404, "The model `m` does not exist."), "no model named m", True),
         (lambda: error(400, "Unrecognized request argument: foo"), "refuses a setting", True),
+        (lambda: web.Response(text="<html>Welcome"), "base_url", True),
         (lambda: web.Response(status=307, headers={"Location": "/elsewhere"}), "base_url", True),
     ],
 )
@@ -228,3 +230,31 @@ def test_a_proxy_is_never_used_for_loopback(monkeypatch):
     monkeypatch.setenv("no_proxy", "")
     urls = ["http://127.0.0.1:2/v1", "http://localhost:2/v1", "http://gpu.invalid/v1"]
     assert access_to(access().model, urls).proxies == {urls[2]: "http://127.0.0.1:1"}
+
+
+def test_a_withheld_reply_is_no_draw():
+    with ScriptedServer(lambda _: answer(None, "content_filter")) as server:
+        assert "content filter" in ask(server)[0][0].reason
+
+
+def test_a_replica_that_has_lost_the_model_is_left():
+    with ScriptedServer(lambda _: error(404, "no")) as gone, ScriptedServer(lambda _: "x") as good:
+        outcomes, halt = ask(gone, good, count=20, concurrency=2)
+    assert ([each.text for each in outcomes.values()], halt) == (["x"] * 20, None)
+
+
+def test_a_replica_that_hangs_at_the_start_is_left(monkeypatch):
+    monkeypatch.setattr(preflight, "_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as mute, ScriptedServer(None) as good:
+        both = access(f"http://127.0.0.1:{mute.getsockname()[1]}/v1", good.url)
+        assert preflight.check(both).urls == [good.url]
+
+
+def test_a_generator_may_fail_one_request_and_cannot_leak_the_key(tmp_path):
+    (tmp_path / "leaky_engine.py").write_text(
+        f"def generate(requests):\n return [[None, {KEY!r}, 'x'][r.seed] if r.seed < 3 "
+        f"else int({KEY!r}) for r in requests]"
+    )
+    outcomes, _ = ask(count=4, generator="leaky_engine:generate", folder=tmp_path, secret=KEY)
+    assert [type(outcomes[seed]) for seed in range(4)] == [Refusal, Reply, Reply, Refusal]
+    assert KEY not in str(outcomes)

@@ -310,3 +310,28 @@ def test_what_is_wrong_with_a_server_is_refused_before_the_sweep(tmp_path, monke
             ksweep.run(sweep_file(tmp_path, server.url, {"name": "a"}))
         corrected = sweep_file(tmp_path, {"base_url": server.url, "name": "n"}, {"name": "a"})
         assert ksweep.dry_run(corrected).arms["a"].calls == 2
+
+
+def test_requests_that_are_always_refused_hold_nothing_else_up(tmp_path):
+    def script(body):
+        is_refused = factor_in(body) == 2 or (factor_in(body) == 3 and is_repair(body))
+        return error(400, "flagged") if is_refused else right_when_repaired(body)
+
+    def sweep(name, draws):
+        arm = {"name": name, "draws": draws, "repairs": 1, "max_tokens": 5}
+        model = {"base_url": server.url, "concurrency": 2}
+        return sweep_file(tmp_path, model, arm, task_list=[*map(times, (1, 2, 3))])
+
+    with ScriptedServer(script) as server:
+        for draws in (25, 30):
+            report = ksweep.run(sweep("a", draws))
+            assert (report.tasks, report.candidates, report.complete) == (1, draws, False)
+    assert "lacks its repair" in report.failures["times-3"]
+    with pytest.raises(ksweep.InputError, match="--no-drawing"):
+        ksweep.run(sweep("a", 30), timeout=1)
+    regraded = ksweep.run(sweep("a", 30), timeout=1, drawing=False)
+    assert (regraded.pass_at_k, regraded.missing) == (report.pass_at_k, report.missing)
+
+    with ScriptedServer(script) as server:  # The old arm's tokens count towards a cap.
+        ksweep.run(sweep("renamed", 1), token_cap=15 * report.attempts)
+    assert server.requests == []

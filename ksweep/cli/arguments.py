@@ -71,6 +71,7 @@ def _run(command: argparse.ArgumentParser) -> None:
 
     add = command.add_argument_group("drawing from models").add_argument
     add("--dry-run", action="store_true", help="show the calls, prompts and tokens; ask nothing")
+    add("--drawing", action=argparse.BooleanOptionalAction, help="no: only grade what is stored")
     add("--passes", type=int, metavar="N", help="the whole sweep N times, each with its own seeds")
     add("--token-cap", type=int, metavar="N", help="stop before the run's tokens pass N")
     add("--money-cap", type=float, metavar="X", help="the same, at the sweep file's prices")

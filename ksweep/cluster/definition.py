@@ -38,6 +38,7 @@ class Sweep:
     stride: int = 1
     limit: int | None = None
     passes: int = 1
+    drawing: bool = True
     caps: Caps = field(default_factory=Caps)
     portfolios: dict[str, dict[str, int]] = field(default_factory=dict)
     file: Path | None = None
@@ -98,8 +99,8 @@ def _recipes(sweep: Sweep, tasks: Sequence[Task]) -> Recipes:
             )
         for task in asked:
             first = prompts[arm.name, task.task_id] = first_prompt(arm, task)
-            if arm.repairs and task.visible:
-                repair_prompt(arm, task, first, "program", "feedback")
+            for program in ("program", "") if arm.repairs and task.visible else ():
+                repair_prompt(arm, task, first, program, "feedback")
         if arm.repairs and not any(task.visible for task in asked):
             _log.warning("Arm %s will make no repair: no task has a visible case.", arm.name)
     return Recipes(sweep.live_arms, sweep.rules.seed, prompts)
@@ -122,3 +123,6 @@ def _check_portfolios(sweep: Sweep, roles: Mapping[str, str]) -> None:
                 f"{sweep.file}, portfolio {name}: there is no program arm {arm}. "
                 f"Choose from {', '.join(programs)}."
             )
+        for live in sweep.live_arms:
+            if members.get(live.name, 0) > live.draws:
+                _log.warning("Portfolio %s needs more draws than arm %s takes.", name, live.name)

@@ -38,7 +38,9 @@ class _Line:
 class Drawing:
     def __init__(self, asker: Asker, replies: Replies, backlog: Backlog, budget: Budget) -> None:
         self.budget = budget
-        self.expected = backlog.draws_lacking().total() + len(backlog.repairs)  # Attempts to come.
+        self.expected = backlog.draws_lacking().total() + len(
+            backlog.all_repairs()
+        )  # Attempts to come.
         self._asker = asker
         self._replies = replies
         self._undecided: defaultdict[int, list[Slot]] = defaultdict(list)  # By text.
@@ -51,17 +53,17 @@ class Drawing:
         for arm in asker.arms.values():
             by_model[arm.model.key].append(arm)
         self._lines = {
-            key: _Line(arms, backlog.first_attempts(arms), _lead(arms[0].model, backlog.tasks))
+            key: _Line(arms, backlog.after_repairs(arms), _lead(arms[0].model, backlog.tasks))
             for key, arms in by_model.items()
         }
         for slot in backlog.repairs:
             self._line_of(slot).waiting.append(slot)
         for slot in backlog.undecided:
             self._undecided[replies.text_of(slot)].append(slot)
-        if self.expected or self._undecided:
-            replies.begin()
 
     def use_only(self, models: Collection[str]) -> None:
+        if models:
+            self._replies.begin()
         for key, line in self._lines.items():
             line.is_halted = key not in models
 

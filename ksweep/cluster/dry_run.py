@@ -49,7 +49,7 @@ def estimate(arm: LiveArm, tasks: list[Task], recipes: Recipes, backlog: Backlog
     sure = Counter(
         {(p, 0): n for (p, name), n in backlog.draws_lacking().items() if name == arm.name}
     )
-    sure.update((s.position, s.attempt) for s in backlog.repairs if s.arm == arm.name)
+    sure.update((s.position, s.attempt) for s in backlog.all_repairs() if s.arm == arm.name)
     maybe = Counter((s.position, s.attempt + 1) for s in backlog.undecided if s.arm == arm.name)
     prompt_tokens = most_calls = most_prompt = 0
     for (position, attempt), draws in (sure + maybe).items():

@@ -26,7 +26,7 @@ from ksweep.store import folder
 from ksweep.store.admission import admit
 from ksweep.store.backlog import survey
 from ksweep.store.ledger import Ledger
-from ksweep.store.plan import Order, Plan
+from ksweep.store.plan import Order, Plan, last_prices
 from ksweep.store.reader import Reader
 from ksweep.store.replies import Replies, spent_by_arm
 from ksweep.tasks.files import sha256
@@ -47,7 +47,7 @@ def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
         asked = _plan(sweep, inputs, choice)
         runtime = asked.settings["runtime"]
         tasks = [(task, grading_of(task, sweep.rules, runtime)) for task in inputs.tasks]
-        busy = inputs.backlog.arms_with_work()
+        busy = inputs.backlog.arms_with_work() if sweep.drawing else set()
         models = {arm.model.key: arm.model for arm in sweep.live_arms if arm.name in busy}
         with reachable([*models.values()]) as accesses, folder.sole_writer(sweep.out):
             if folder.read_manifest(sweep.out) is None:
@@ -124,9 +124,9 @@ def _aggregator(
     if done := ledger.total - ledger.unjudged_at_start:
         _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
     budget = Budget(sweep.caps)
+    prices = last_prices(connection)
     for arm, tokens in spent_by_arm(connection).items() if sweep.live_arms else ():
-        if arm in plan.orders:
-            budget.spend(*tokens, plan.orders[arm].price)
+        budget.spend(*tokens, prices.get(arm))
     replies = Replies(connection, plan, ledger)
     planned = {task.name: task for task in plan.tasks}
     backlog = survey(connection, inputs.tasks, planned, sweep.live_arms, plan.passes)

@@ -5,14 +5,16 @@ import os
 import re
 import urllib.request
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from ksweep._errors import InputError
 from ksweep.generation.arms import Model
+from ksweep.generation.messages import Reply
 from ksweep.generation.openai_api import Trouble
 
 _LONGEST_COMPLAINT = 300
+_KEY_THAT_IS_NO_WORD = 16  # Characters. A shorter one, such as "secret", may be in an honest reply.
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +31,13 @@ class Access:
     def masked(self, text: str) -> str:
         """Servers quote a wrong key back."""
         return text.replace(self.key, "[key]") if self.key and len(self.key) > 3 else text
+
+    def without_key(self, reply: Reply) -> Reply:
+        if len(self.key or "") < _KEY_THAT_IS_NO_WORD:
+            return reply
+        texts = {name: value for name, value in vars(reply).items() if isinstance(value, str)}
+        masked = {name: self.masked(text) for name, text in texts.items()}
+        return replace(reply, **masked)  # type: ignore[arg-type]
 
     def quoted(self, status: int, complaint: str) -> str:
         return f"HTTP {status}: {self.masked(complaint)[:_LONGEST_COMPLAINT]}".rstrip(": .")

@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-from dataclasses import replace
 from typing import NamedTuple
 
 import aiohttp
@@ -14,12 +13,11 @@ from ksweep.generation.messages import Halt, Refusal, Reply, Request
 from ksweep.generation.openai_api import Trouble
 from ksweep.generation.replicas import Replica, best_of
 
-_TRIES = 10
+_TRIES, _WEB_PAGES = 10, 3
 _CONNECT_SECONDS = 10
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 5.0
 _LONGEST_RETRY_AFTER_SECONDS = 900
 _LONGEST_BODY_BYTES = 16 << 20
-_KEY_THAT_IS_NO_WORD = 16  # Characters. A shorter one, such as "secret", may be in an honest reply.
 
 
 class _Setback(NamedTuple):
@@ -57,8 +55,20 @@ class Client:
             if isinstance(outcome, Reply):
                 replica.note_success()
                 self._last_success = now
-                return self._without_key(outcome)
+                if outcome.finish_reason == "content_filter":
+                    return Refusal("the provider's content filter withheld the reply")
+                return self._access.without_key(outcome)
             trouble, quoted, wait = outcome
+            if (
+                trouble is Trouble.WEB_PAGE
+            ):  # A proxy's hiccup, unless there is never anything else.
+                is_all_there_is = failures >= _WEB_PAGES and not self._last_success
+                trouble = Trouble.ADDRESS if is_all_there_is else Trouble.PASSING
+            is_gone = trouble in (Trouble.ADDRESS, Trouble.MODEL)
+            others = [each for each in self._replicas if each is not replica]
+            if others and (is_gone or (wait or 0) > _LONGEST_RETRY_AFTER_SECONDS):
+                self._replicas = others
+                continue
             if trouble is Trouble.TOO_LONG:
                 return Refusal(f"the prompt and max_tokens exceed the context ({quoted})", True)
             if trouble is Trouble.THIS_REQUEST:
@@ -137,10 +147,3 @@ class Client:
             self._access.quoted(response.status, complaint),
             openai_api.seconds_to_wait(response.headers.get("Retry-After")),
         )
-
-    def _without_key(self, reply: Reply) -> Reply:
-        if len(self._access.key or "") < _KEY_THAT_IS_NO_WORD:
-            return reply
-        texts = {name: value for name, value in vars(reply).items() if isinstance(value, str)}
-        masked = {name: self._access.masked(text) for name, text in texts.items()}
-        return replace(reply, **masked)  # type: ignore[arg-type]

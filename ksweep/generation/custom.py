@@ -11,6 +11,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 
 from ksweep._errors import InputError
+from ksweep.generation.access import Access
 from ksweep.generation.arms import Model
 from ksweep.generation.messages import Halt, Refusal, Reply, Request
 
@@ -31,21 +32,22 @@ def check(model: Model) -> None:
         )
 
 
-def _described(error: BaseException) -> str:
+def _described(error: BaseException, access: Access) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{frame.filename.rpartition('/')[2]}, line {frame.lineno}"
-    return f"{type(error).__name__}: {str(error)[:300]}, at {place}"
+    return f"{type(error).__name__}: {access.masked(str(error))[:300]}, at {place}"
 
 
 class CustomGenerator:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, access: Access) -> None:
+        self._access, model = access, access.model
         self._name = f"generator {model.generator}"
         module, _, function = (model.generator or "").partition(":")
         sys.path.insert(0, str(model.folder))
         try:
             self._function = getattr(importlib.import_module(module), function)
         except (Exception, SystemExit) as error:
-            problem = f"{self._name} cannot be loaded ({_described(error)}). Mend it"
+            problem = f"{self._name} cannot be loaded ({_described(error, access)}). Mend it"
             raise Halt(problem, is_setting=True) from None
 
     def ask(self, requests: Sequence[Request]) -> list[Reply | Refusal]:
@@ -55,7 +57,7 @@ class CustomGenerator:
             answers = [] if isinstance(answer, str | Reply | None) else list(answer)
         except (Exception, SystemExit) as error:
             if len(requests) == 1:
-                return [Refusal(f"{self._name} raised {_described(error)}")]
+                return [Refusal(f"{self._name} raised {_described(error, self._access)}")]
             # One bad request must not cost the others their draws.
             return [outcome for request in requests for outcome in self.ask([request])]
         if len(answers) != len(requests):
@@ -63,7 +65,9 @@ class CustomGenerator:
         latency = round(time.monotonic() - started, 4)
         return [self._checked(each, latency) for each in answers]
 
-    def _checked(self, answer: object, latency: float) -> Reply:
+    def _checked(self, answer: object, latency: float) -> Reply | Refusal:
+        if answer is None:
+            return Refusal(f"{self._name} returned None")
         reply = Reply(text=answer) if isinstance(answer, str) else answer
         if not isinstance(reply, Reply) or not isinstance(reply.text, str):
             raise self._misuse(f"returned a {type(answer).__name__} that holds no text")
@@ -73,7 +77,7 @@ class CustomGenerator:
                 fields[name] = plain(value)
             elif value is not None:
                 raise self._misuse(f"gave a {type(value).__name__} as {name}")
-        return replace(reply, **fields)  # type: ignore[arg-type]
+        return self._access.without_key(replace(reply, **fields))  # type: ignore[arg-type]
 
     def _misuse(self, problem: str) -> Halt:
         mend = "Return a list with one string or ksweep.Reply for each request"

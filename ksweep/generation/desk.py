@@ -71,7 +71,7 @@ class Desk(Generic[Key]):
             self._changed.notify_all()
 
     def _call_in_batches(self) -> None:
-        generator = CustomGenerator(self._model)
+        generator = CustomGenerator(self._access)
         while self._halt is None:
             batch = [self._queue.get()]
             time.sleep(_GATHER_SECONDS)

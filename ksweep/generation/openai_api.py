@@ -31,6 +31,7 @@ _NO_MODEL = re.compile(r"model.{0,200}(not exist|not found)|(unknown|invalid) mo
 
 class Trouble(Enum):
     PASSING = auto()  # Trying again may work.
+    WEB_PAGE = auto()
     OVERLOAD = auto()
     TOO_LONG = auto()
     THIS_REQUEST = auto()
@@ -111,6 +112,8 @@ def trouble_of(status: int, complaint: str, fields: Collection[str]) -> Trouble:
         return Trouble.OVERLOAD
     if status == 413 or "exceed_context_size_error" in complaint:
         return Trouble.TOO_LONG
+    if status in (200, 501) and complaint.startswith("<"):
+        return Trouble.WEB_PAGE
     if status < 300 or status >= 500 or status in (408, 409):
         return Trouble.PASSING
     if _NO_MODEL.search(complaint):

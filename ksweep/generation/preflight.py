@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
@@ -13,6 +14,7 @@ from ksweep.generation.access import Access
 from ksweep.generation.openai_api import Trouble
 
 _SECONDS = 6
+_HANGS = f"no answer in {_SECONDS} s"
 _NAMES_SHOWN = 8
 
 _log = logging.getLogger("ksweep")
@@ -22,16 +24,18 @@ class _Silent(Exception):
     """Nothing answers at the address."""
 
 
-def check(access: Access) -> None:
-    """A silent replica is only warned of while another answers: it may come back."""
-    silent = [problem for problem in asyncio.run(_check_all(access)) if problem]
+def check(access: Access) -> Access:
+    """A replica that refuses connections is kept, as it may come up. One that hangs is dropped."""
+    problems = dict(zip(access.urls, asyncio.run(_check_all(access)), strict=True))
+    silent = [problem for problem in problems.values() if problem]
     if len(silent) == len(access.urls):
         raise InputError(
             f'model {access.model.key}: {"; ".join(silent)}. Check "base_url", and that the '
-            "server is running."
+            "server is running. --no-drawing grades stored replies without it."
         )
     for problem in silent:
         _log.warning("Model %s: %s. Its other replicas take the work.", access.model.key, problem)
+    return replace(access, urls=[url for url in problems if _HANGS not in (problems[url] or "")])
 
 
 def is_ready(access: Access, url: str) -> bool:
@@ -72,7 +76,7 @@ async def _get(access: Access, replica: str, url: str) -> tuple[int, bytes]:
         ):
             return response.status, await response.read()
     except TimeoutError:
-        raise _Silent(f"no answer in {_SECONDS} s") from None
+        raise _Silent(_HANGS) from None
     except aiohttp.ClientConnectorError as error:
         raise _Silent(error.os_error.strerror or error.os_error) from None
     except (aiohttp.ClientError, OSError) as error:

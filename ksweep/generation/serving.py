@@ -43,7 +43,7 @@ def reachable(models: Sequence[Model]) -> Iterator[dict[str, Access]]:
             custom.check(model)
         accesses[model.key] = access_to(model, model.base_urls)
         if model.base_urls:
-            preflight.check(accesses[model.key])
+            accesses[model.key] = preflight.check(accesses[model.key])
     with ExitStack() as stack:
         started = [
             (model, [stack.enter_context(_server(model, command)) for command in model.serve])

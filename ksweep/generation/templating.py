@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 import jinja2.meta
+import jinja2.nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ksweep._errors import InputError
@@ -77,10 +78,17 @@ def _compiled(template: Template) -> jinja2.Template:
         ) from None
 
 
+@cache
+def _names_in(template: Template) -> set[str]:
+    """Those that it takes from outside, and does not set in any branch."""
+    tree = _ENVIRONMENT.parse(template.source)
+    own = {name.name for name in tree.find_all(jinja2.nodes.Name) if name.ctx != "load"}
+    return jinja2.meta.find_undeclared_variables(tree) - own
+
+
 def check_uses_the_task(template: Template) -> None:
     _compiled(template)
-    tree = _ENVIRONMENT.parse(template.source)
-    if not jinja2.meta.find_undeclared_variables(tree) and "{%" not in template.source:
+    if not _names_in(template) and "{%" not in template.source:
         raise InputError(
             f"{template.origin} uses no variable, so every task would get the same prompt. "
             "Write variables with double braces, as in {{ prompt }}."
@@ -90,6 +98,8 @@ def check_uses_the_task(template: Template) -> None:
 def render(template: Template, variables: dict[str, Any]) -> str:
     compiled = _compiled(template)
     try:
+        for name in sorted(_names_in(template) - variables.keys()):  # Also in a branch not taken.
+            raise NameError(f"{name!r} is undefined")
         return compiled.render(variables)
     except Exception as error:
         raise InputError(

@@ -61,7 +61,7 @@ def take_census(reader: Reader, part: Part) -> Census:
         is_broken = bool(failures) and failures[0].of_task
         unasked = dict.fromkeys(reader.plan.orders, failures[0].reason) if is_broken else halts
         census.missing += _missing(task, reader.pass_number, gaps, unasked)
-        if why_not := failures[0].reason if is_broken else _arm_without_a_draw(rows, gaps):
+        if why_not := failures[0].reason if is_broken else _why_left_out(rows, gaps):
             census.failures[task.name] = f"left out, because {why_not}"
             census.tasks_set_aside += bool(rows)
             continue
@@ -70,8 +70,8 @@ def take_census(reader: Reader, part: Part) -> Census:
         _count_task(census, task, rows, gaps)
         census.unrepaired += sum(
             row.accepted and row.visible_passed == 0 and row.attempt < order.repairs
-            for row in rows
-            if (order := reader.plan.orders.get(row.arm))
+            for row in {(row.draw, row.arm): row for row in every_row}.values()
+            if part.within([row]) and (order := reader.plan.orders.get(row.arm))
         )
     return census
 
@@ -90,12 +90,14 @@ def _count_task(census: Census, task: PlannedTask, rows: list[AttemptRow], gaps:
     census.first_unfinished_draw = min(unfinished, default=None)
 
 
-def _arm_without_a_draw(rows: list[AttemptRow], gaps: list[Gap]) -> str | None:
+def _why_left_out(rows: list[AttemptRow], gaps: list[Gap]) -> str | None:
     """Scoring such a task would count the failed requests against that arm, and for the others."""
     have_one = {row.arm for row in rows}
     for gap in gaps:
         if gap.refusal and gap.arm not in have_one:
             return f"arm {gap.arm} has no draw: {gap.refusal.reason}"
+        if gap.refusal and gap.leaves_it_unfinished:
+            return f"draw {gap.draw} of arm {gap.arm} lacks its repair: {gap.refusal.reason}"
     return None
 
 

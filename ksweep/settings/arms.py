@@ -1,6 +1,7 @@
 """A sweep file's [[arms]] tables."""
 
 import logging
+import re
 from collections.abc import Mapping
 
 from ksweep.generation.arms import LiveArm, Model, Template
@@ -19,6 +20,7 @@ _KEYS = (
 # By role, never by the number of draws: raising that must change nothing else.
 _USUAL_TEMPERATURE = {"program": 0.8, "direct": 0.0}
 _USUAL_MAX_TOKENS = 1024
+_LIKE_A_PATH = re.compile(r"\.[A-Za-z]\w{0,5}$|^\S*/")
 _MOST_DRAWS = 10_000_000
 
 _log = logging.getLogger("ksweep")
@@ -54,6 +56,11 @@ def read_arm(name: str, table: Table, models: Mapping[str, Model]) -> LiveArm | 
     )
     if arm.repairs and role == "direct":
         raise table.error('a direct answer has no visible case to fail. Remove "repairs".')
+    is_built_in = arm.prompt is not None and arm.prompt.origin in BUILT_IN
+    if is_built_in and (arm.prompt is BUILT_IN["direct"]) != (role == "direct"):
+        raise table.error(
+            'the prompt direct and role = "direct" go together. Give both or neither.'
+        )
     if arm.draws > 1 and arm.temperature == 0:
         _log.warning("Arm %s takes %d draws at temperature 0: most will be equal.", name, arm.draws)
     return arm
@@ -76,7 +83,7 @@ def _template(table: Table, key: str) -> Template | None:
     if value is None or value in BUILT_IN:
         return BUILT_IN.get(value or "")
     is_text = "{{" in value or "\n" in value
-    may_be_a_sentence = " " in value.strip() and not value.rpartition(".")[2].isalnum()
+    may_be_a_sentence = " " in value.strip() and not _LIKE_A_PATH.search(value)
     if not is_text and len(value.encode()) < 255 and table.path(value).is_file():
         template = Template(str(table.path(value)), read_text(table.path(value)))
     elif is_text or may_be_a_sentence:

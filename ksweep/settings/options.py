@@ -22,6 +22,7 @@ _DEFAULTS: dict[str, Any] = {
     "sandbox": "auto",
     "stride": 1,
     "passes": 1,
+    "drawing": True,
 }
 _LEAST = {"memory": LEAST_MEMORY, "seed": 0, "stride": 1, "passes": 1, "workers": 1, "limit": 1}
 
@@ -74,6 +75,7 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
         stride=options["stride"],
         limit=options["limit"],
         passes=options["passes"],
+        drawing=options["drawing"],
         caps=Caps(options["token_cap"], options["money_cap"]),
         portfolios=file.portfolios,
         file=path,
@@ -92,7 +94,7 @@ def _check(name: str, value: Any, label: str) -> None:
         raise InputError(f"{label} is {value!r}. Give an amount above 0.")
     elif name == "timeout" and not (is_number and LEAST_TIMEOUT <= value <= _LONGEST_TIMEOUT):
         raise InputError(f"{label} is {value!r}. Give seconds of CPU time, such as 3 or 0.5.")
-    elif name == "restricted" and not isinstance(value, bool):
+    elif name in ("restricted", "drawing") and not isinstance(value, bool):
         raise InputError(f"{label} is {value!r}. Give true or false.")
     elif name in ("sandbox", "image") and not isinstance(value, str | None):
         raise InputError(f"{label} is {value!r}. Give a name.")

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class Table(Record):
         return tuple(listed)
 
     def path(self, text: str) -> Path:
-        return self.folder / Path(text).expanduser()
+        return self.folder / os.path.expanduser(text)
 
     def json_table(self, name: str) -> dict[str, Any]:
         try:

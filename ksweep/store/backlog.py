@@ -12,6 +12,8 @@ from ksweep.store.plan import Order, Plan, PlannedTask
 from ksweep.store.reader import Reader
 from ksweep.tasks.task import Task
 
+_STORED, _NEW, _REFUSED = range(3)
+
 
 class Slot(NamedTuple):
     """Where an attempt belongs. Slots sort in the order in which they are drawn."""
@@ -35,33 +37,44 @@ class Slot(NamedTuple):
 class Backlog:
     passes: int
     tasks: int
-    lacking: dict[tuple[int, int, str], bytearray] = field(default_factory=dict)  # A flag a draw.
+    lacking: dict[tuple[int, int, str], bytearray] = field(default_factory=dict)  # A state a draw.
     repairs: list[Slot] = field(default_factory=list)
+    refused_repairs: list[Slot] = field(default_factory=list)
     undecided: list[Slot] = field(default_factory=list)  # Stored; a verdict may ask for a repair.
 
-    def first_attempts(self, arms: Sequence[LiveArm]) -> Iterator[Slot]:
+    def after_repairs(self, arms: Sequence[LiveArm]) -> Iterator[Slot]:
+        """What was refused before goes last, where failing again holds nothing up."""
+        names = {arm.name for arm in arms}
+        yield from self._first_attempts(arms, _NEW)
+        yield from (slot for slot in self.refused_repairs if slot.arm in names)
+        yield from self._first_attempts(arms, _REFUSED)
+
+    def _first_attempts(self, arms: Sequence[LiveArm], state: int) -> Iterator[Slot]:
         """Number by number across tasks and arms, so that a stopped sweep is a smaller fair one."""
         for pass_number in range(1, self.passes + 1):
             wanting = [
                 (position, arm.name, flags)
                 for position in range(self.tasks)
                 for arm in arms
-                if 1 in (flags := self.lacking.get((pass_number, position, arm.name), b""))
+                if state in (flags := self.lacking.get((pass_number, position, arm.name), b""))
             ]
             for draw in range(max(arm.draws for arm in arms)):
                 for position, arm_name, flags in wanting:
-                    if draw < len(flags) and flags[draw]:
+                    if draw < len(flags) and flags[draw] == state:
                         yield Slot(pass_number, draw, position, arm_name, 0)
 
     def draws_lacking(self) -> Counter[tuple[int, str]]:
         """By task position and arm."""
         counts: Counter[tuple[int, str]] = Counter()
         for (_, position, arm), flags in self.lacking.items():
-            counts[position, arm] += flags.count(1)
+            counts[position, arm] += len(flags) - flags.count(_STORED)
         return +counts
 
+    def all_repairs(self) -> list[Slot]:
+        return [*self.repairs, *self.refused_repairs]
+
     def arms_with_work(self) -> set[str]:
-        begun = {slot.arm for slot in (*self.repairs, *self.undecided)}
+        begun = {slot.arm for slot in (*self.all_repairs(), *self.undecided)}
         return begun | {arm for _, arm in self.draws_lacking()}
 
 
@@ -80,22 +93,25 @@ def survey(
         reader = Reader(connection, plan, pass_number)
         for position, task in enumerate(tasks):
             lacking = {
-                a.name: bytearray(b"\1" * a.draws) for a in arms if applies(a.role, task.kind)
+                a.name: bytearray([_NEW]) * a.draws for a in arms if applies(a.role, task.kind)
             }
             backlog.lacking |= {(pass_number, position, arm): lacking[arm] for arm in lacking}
             if not arms or task.task_id not in stored:
                 continue
             rows = [row for row in reader.attempts(stored[task.task_id]) if row.arm in lacking]
             refusals = reader.refusals(stored[task.task_id])
+            for arm, draw, attempt in refusals:
+                if not attempt and 0 <= draw < len(lacking.get(arm, b"")):
+                    lacking[arm][draw] = _REFUSED
             for row in rows:
-                lacking[row.arm][row.draw] = 0
+                lacking[row.arm][row.draw] = _STORED
             for row in open_draws(orders, rows) if task.visible else ():
                 slot = Slot(pass_number, row.draw, position, row.arm, row.attempt)
                 refusal = refusals.get((row.arm, row.draw, row.attempt + 1))
                 if refusal and refusal.too_long:
                     continue
                 if row.verdict:
-                    backlog.repairs.append(slot.following)
+                    (backlog.refused_repairs if refusal else backlog.repairs).append(slot.following)
                 else:
                     backlog.undecided.append(slot)
     backlog.repairs.sort()

@@ -52,9 +52,8 @@ def _bodies(connection: sqlite3.Connection) -> Iterator[str]:
     """The latest first."""
     if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'plans'").fetchall():
         for (number,) in connection.execute("SELECT id FROM plans ORDER BY id DESC").fetchall():
-            yield connection.execute("SELECT body FROM plans WHERE id = ?", [number]).fetchall()[0][
-                0
-            ]
+            [(body,)] = connection.execute("SELECT body FROM plans WHERE id = ?", [number])
+            yield body
 
 
 def _parse(text: str) -> Plan:
@@ -78,6 +77,12 @@ def last_planned(connection: sqlite3.Connection) -> dict[str, PlannedTask]:
     for plan in map(_parse, _bodies(connection)):
         found = {task.name: task for task in plan.tasks} | found
     return found
+
+
+def last_prices(connection: sqlite3.Connection) -> dict[str, Price | None]:
+    """Of every live arm, also those that are no longer named."""
+    plans = reversed([*map(_parse, _bodies(connection))])
+    return {arm: order.price for plan in plans for arm, order in plan.orders.items()}
 
 
 def save_plan(connection: sqlite3.Connection, plan: Plan) -> None:
