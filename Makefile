@@ -7,7 +7,8 @@ LLAMA := .llama-cpp/bin/llama-server
 environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --clear --without-pip $(1) \
 	&& $(PYTHON) -m pip --python $(1)/bin/python install --quiet pip; }
 
-.PHONY: demo test lint benchmark benchmark-drawing real-model check-install
+.PHONY: demo test lint benchmark benchmark-drawing benchmark-stdio benchmark-steadiness
+.PHONY: real-model check-install
 
 demo: .venv/installed
 	$(BIN)/ksweep demo
@@ -27,6 +28,12 @@ benchmark: .venv/installed-dev .venv-benchmark/installed
 
 benchmark-drawing: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/server_use.py $(FLAGS)
+
+benchmark-stdio: .venv/installed
+	$(BIN)/python benchmarks/stdio_cost.py $(FLAGS)
+
+benchmark-steadiness: .venv/installed
+	$(BIN)/python benchmarks/steady_verdicts.py --data $(DATA)/humaneval $(FLAGS)
 
 real-model: .venv/installed .venv-model/smollm.gguf $(if $(shell command -v llama-server),,$(LLAMA))
 	PATH="$$PATH:$(CURDIR)/$(dir $(LLAMA))" $(BIN)/ksweep run examples/smollm/sweep.toml $(FLAGS)

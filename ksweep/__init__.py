@@ -4,13 +4,24 @@ The names in `__all__` are the public interface. Every submodule is private.
 """
 
 # `_api` loads the `report` subpackage first, so the function of that name is what stays bound.
-from ksweep._api import attempts, demo, doctor, dry_run, export, report, run
+from ksweep._api import (
+    attempts,
+    check_tasks,
+    demo,
+    doctor,
+    dry_run,
+    export,
+    fetch_tasks,
+    report,
+    run,
+)
 from ksweep._errors import InputError, KsweepError
 from ksweep._version import __version__
 from ksweep.analysis.results import ArmResult, Missing, PortfolioResult, Report, SelectorResult
 from ksweep.cluster.doctor import Check, Diagnosis
 from ksweep.cluster.dry_run import ArmEstimate, DryRun
 from ksweep.cluster.progress import Progress
+from ksweep.cluster.task_check import Finding, TaskCheck
 from ksweep.generation.messages import Reply, Request
 from ksweep.report.rows import Attempt
 
@@ -21,6 +32,7 @@ __all__ = [
     "Check",
     "Diagnosis",
     "DryRun",
+    "Finding",
     "InputError",
     "KsweepError",
     "Missing",
@@ -30,12 +42,15 @@ __all__ = [
     "Report",
     "Request",
     "SelectorResult",
+    "TaskCheck",
     "__version__",
     "attempts",
+    "check_tasks",
     "demo",
     "doctor",
     "dry_run",
     "export",
+    "fetch_tasks",
     "report",
     "run",
 ]

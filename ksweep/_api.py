@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypedDict, Unpack
+from typing import BinaryIO, Literal, TypedDict, Unpack
 
 from ksweep._errors import InputError, KsweepError
 from ksweep.analysis.results import Report
@@ -13,39 +13,44 @@ from ksweep.cluster.definition import Sweep, checked
 from ksweep.cluster.doctor import Diagnosis, diagnose
 from ksweep.cluster.dry_run import DryRun, estimate
 from ksweep.cluster.progress import Progress
+from ksweep.cluster.task_check import TaskCheck, check
 from ksweep.executor.choice import Needs
 from ksweep.executor.jobs import Rules
 from ksweep.report.exports import writer_for
 from ksweep.report.rows import Attempt, all_attempts
-from ksweep.settings.options import check_whole, listed, sandboxes, sweep_from
+from ksweep.settings.options import check_whole, listed, sandboxes, setup_from, sweep_from
 from ksweep.store.folder import DATABASE, MANIFEST
 from ksweep.store.reader import open_run
 
 Location = str | os.PathLike[str]
 
 
-class _Flags(TypedDict, total=False):
+class _TaskFlags(TypedDict, total=False):
+    sandbox: str | None
+    timeout: float | Literal["auto"] | None
+    memory: int | None
+    workers: int | None
+    visible: Literal["docstring"] | int | None
+    only: str | Sequence[str] | None
+    limit: int | None
+    stride: int | None
+    seed: int | None
+    packages: str | Sequence[str] | None
+    preload: str | Sequence[str] | None
+    image: str | None
+
+
+class _Flags(_TaskFlags, total=False):
     """The flags of `ksweep run`. One that is given, and not None, overrides the sweep file."""
 
     tasks: Location | None
     samples: Location | Sequence[Location] | None
     out: Location | None
-    sandbox: str | None
-    timeout: float | None
-    memory: int | None
-    workers: int | None
     restricted: bool | None
-    only: str | Sequence[str] | None
-    limit: int | None
-    stride: int | None
-    seed: int | None
     passes: int | None
     drawing: bool | None
     token_cap: int | None
     money_cap: float | None
-    packages: str | Sequence[str] | None
-    preload: str | Sequence[str] | None
-    image: str | None
 
 
 def run(
@@ -84,9 +89,26 @@ def dry_run(sweep: Location | None = None, **flags: Unpack[_Flags]) -> DryRun:
 
 
 def _sweep_from(path: Location | None, flags: _Flags) -> Sweep:
-    for name in flags.keys() - _Flags.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {name!r}")
+    _refuse_unknown(flags, _Flags)
     return sweep_from(None if path is None else Path(path), flags)
+
+
+def _refuse_unknown(flags: _TaskFlags, known: type) -> None:
+    for name in flags.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+
+
+def check_tasks(tasks: Location, **flags: Unpack[_TaskFlags]) -> TaskCheck:
+    """Runs each reference and an idle program, and names the tasks that would mislead."""
+    _refuse_unknown(flags, _TaskFlags)
+    return check(setup_from({"tasks": tasks, **flags}))
+
+
+def fetch_tasks(name: str, *, cache: Location | None = None, mirror: str | None = None) -> Path:
+    """The path of a public set, which is downloaded from its makers unless it is in the cache."""
+    from ksweep.tasks.fetch import fetch
+
+    return fetch(name, None if cache is None else Path(cache), mirror)
 
 
 def report(

@@ -4,15 +4,17 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
-from helpers import asserts, calls, case, is_alive, wait_until
+from helpers import asks, asserts, calls, case, is_alive, prints, wait_until
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ksweep.executor.runner.wire import frame
 from ksweep.executor.sandbox import Sandbox
+from ksweep.tasks.task import COMPARES
 
 IMPORTS = "import ctypes, fcntl, os, resource, signal, socket, subprocess, sys, threading, time\n"
 
@@ -118,6 +120,8 @@ def test_a_process_outside_is_out_of_reach(refused):
         "os.kill(pid, signal.SIGSTOP)",
         "os.kill(-1, 0)",
         "os.pidfd_open(pid)",
+        "os.setpriority(os.PRIO_PROCESS, pid, 19)",
+        "resource.prlimit(pid, resource.RLIMIT_CPU, (1, 1))",
         "open(f'/proc/{pid}/mem', 'rb')",
         "os.sched_setaffinity(pid, os.sched_getaffinity(0))",
         "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, pid)",
@@ -271,3 +275,89 @@ def test_whatever_a_candidate_sends_it_gets_a_failing_verdict(judge, forged, tes
     )
     task = asserts("assert f() == 'key'") if tests else calls(case("key"))
     assert judge(task, program).verdict in ("wrong", "error", "output_limit")
+
+
+@settings(
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors],
+)
+@given(
+    forged=_MESSAGES.map(frame) | st.binary(max_size=12),
+    printed=st.binary(max_size=20) | st.text("0123456789.e- \n").map(str.encode),
+    compare=st.sampled_from(COMPARES),
+    tolerance=st.sampled_from([None, 0.1]),
+)
+def test_whatever_a_script_prints_or_sends_it_gets_a_failing_verdict(
+    judge, forged, printed, compare, tolerance
+):
+    program = (
+        f"import os\nos.write(1, {printed!r})\nfor n in range(3, 99):\n"
+        f" try: os.write(n, {forged!r})\n except OSError: pass\nos._exit(0)"
+    )
+    task = prints("1.5 key-5d1e", compare=compare, tolerance=tolerance)
+    assert judge(task, program).verdict in ("wrong", "error", "output_limit")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "'x' * (40 << 20)",
+        "functools.reduce(lambda inner, _: [inner], range(5000), [])",
+        "functools.reduce(lambda inner, _: [inner, inner], range(90), [0] * 99999)",
+    ],
+    ids=["large", "deep", "shared"],
+)
+def test_a_value_past_the_limits_is_output_limit(judge, value):
+    program = f"import functools\ndef f(): return {value}"
+    assert judge(calls(case(1)), program).verdict == "output_limit"
+
+
+def test_the_home_folder_and_the_checkout_are_out_of_reach(judge):
+    program = (
+        "import os\ndef f(folders):\n for folder in folders:\n"
+        "  try: names = os.listdir(folder)\n  except OSError: continue\n"
+        "  if any(os.path.isfile(f'{folder}/{name}') for name in names): return folder"
+    )
+    folders = [str(Path.home()), str(Path(__file__).parent), os.getcwd(), "/etc/ssh", "/run"]
+    assert judge(calls(case(None, folders)), program).verdict == "pass"
+    assert judge(calls(case(None, [os.path.dirname(os.__file__)])), program).verdict == "wrong"
+
+
+def test_a_script_holds_its_own_streams_and_nothing_of_the_last(judge):
+    grows = "import os\nos.ftruncate(0, 1 << 40)"
+    assert "File too large" in judge(prints(""), grows).detail
+    looks = (
+        "import os, stat\nfor n in range(256):\n"
+        " try: stat.S_ISREG(os.fstat(n).st_mode) and print(n, os.fstat(n).st_size)\n"
+        " except OSError: pass"
+    )
+    assert judge(prints("0 3 1 0", "abc"), looks).verdict == "pass"
+
+
+def test_no_shared_memory_is_left_for_the_next_candidate(judge, refused):
+    system_v = "ctypes.CDLL(None).shmget(77, 4096, 0o1600) < 0 and open('/absent')"
+    assert refused(system_v)
+    refused("open('/dev/shm/left-by-a-candidate', 'w')")
+    assert refused("open('/dev/shm/left-by-a-candidate')")
+
+
+@pytest.mark.parametrize("number", ["SIGSTOP", "SIGKILL", "SIGTERM"])
+def test_signalling_what_grades_answers_changes_no_verdict(judge, number):
+    def grade():
+        return judge(asks("2"), r"\boxed{\sqrt{4}}", "reply").verdict
+
+    assert grade() == "pass"
+    # Only what this sandbox's judge started, as the test learns from inside it.
+    finds = (
+        "import os\ndef below(pid):\n"
+        " found = open(f'/proc/{pid}/task/{pid}/children').read().split()\n"
+        " return [int(n) for n in found] + [m for n in found for m in below(n)]\n"
+        "assert f(below(os.getpid())) >= 2"
+    )
+    program = (
+        f"{IMPORTS}def f(pids):\n others = set(pids) - {{os.getpid(), os.getppid()}}\n"
+        f" for pid in others:\n  try: os.kill(pid, signal.{number})\n  except OSError: pass\n"
+        " return len(others)"
+    )
+    assert judge(asserts(finds), program).verdict == "pass"
+    assert grade() == "pass"

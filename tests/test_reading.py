@@ -7,7 +7,7 @@ from helpers import write_lines
 from ksweep import InputError
 from ksweep.store.intake import staged
 from ksweep.tasks.reading import read_tasks, select
-from ksweep.tasks.samples import read_samples
+from ksweep.tasks.recorded.samples import read_samples
 
 TASK = {"task_id": "é1", "kind": "tests", "entry_point": "f", "hidden": ["assert f('ü')"]}
 CALL = {"kind": "call", "entry_point": "f", "hidden": [{"args": [], "expected": 1}]}
@@ -59,7 +59,7 @@ def test_tasks_without_ids_are_numbered_or_named_after_their_file(tmp_path):
     assert read_tasks(tmp_path / "tables" / "a.txt") == [first]
 
 
-def test_integers_may_have_any_number_of_digits(tmp_path):
+def test_integers_may_have_thousands_of_digits(tmp_path):
     (tmp_path / "t.jsonl").write_text(json.dumps(CALL).replace(": 1", ": 1" + "0" * 9000))
     assert read_tasks(tmp_path / "t.jsonl")[0].hidden[0]["expected"] == 10**9000
 
@@ -73,6 +73,8 @@ def test_integers_may_have_any_number_of_digits(tmp_path):
         ({**CALL, "hidden": []}, "no hidden case"),
         ({**CALL, "hidden": "x"}, '"hidden" is "x". Make it a list'),
         ({**CALL, "hidden": [{"args": 1, "expected": 1}]}, "hidden case 1 has the wrong shape"),
+        ({"kind": "stdio", "hidden": [{"stdin": "1"}]}, "hidden case 1 has the wrong shape"),
+        ({"kind": "answer", "hidden": [{"expected": 1}] * 2}, "can have one answer"),
         ({**CALL, "kind": "unit"}, "one of tests, call"),
         ({**CALL, "task_id": True}, '"task_id" is true'),
         ({**CALL, "entry_point": None}, '"entry_point" is missing'),
@@ -83,7 +85,7 @@ def test_integers_may_have_any_number_of_digits(tmp_path):
         ({**CALL, "checker": "def check(:"}, "the checker is not valid Python"),
         ({**TASK, "task_id": "b", "visible": ["assert ("]}, "visible case 1 is not valid Python"),
         ({**TABLES, "TestAnswer": None}, '"TestAnswer" is missing'),
-        ({"question": "?"}, "not a native, HumanEval or Foofah task"),
+        ({"question": "?"}, "not a task in a known format"),
     ],
 )
 def test_a_bad_task_is_named_with_its_line(tmp_path, line, message):
@@ -101,7 +103,7 @@ def test_a_bad_task_is_named_with_its_line(tmp_path, line, message):
         (LINES.encode("latin-1"), "line 1: this is not UTF-8"),
         (gzip.compress(LINES.encode())[:-9], "cut short"),
         (json.dumps(TWO).encode()[:-1], "cut short"),
-        (b"PAR1", "Parquet"),
+        (b"PAR1", "cut short"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, content, message):
@@ -126,7 +128,7 @@ def test_subsets(tmp_path):
 
 @pytest.fixture
 def read(tmp_path):
-    others = [{**TASK, "task_id": "tests"}, {"task_id": "io", "kind": "stdio", "hidden": [{}]}]
+    others = [{**TASK, "task_id": "tests"}]
     tasks = read_tasks(write_lines(tmp_path / "t.jsonl", [CALL, *others]))
 
     def read_rows(*rows):
@@ -179,7 +181,6 @@ def test_defaults_of_a_sample(read):
         ({**SAMPLE, "prompt_tokens": "many"}, '"prompt_tokens" is "many"'),
         ({**SAMPLE, "draw": 0, "solution": "other"}, "model.jsonl, line 1, with other text"),
         ({**SAMPLE, "draw": 1, "attempt": 1}, "has no attempt 0"),
-        ({**SAMPLE, "task_id": "io"}, "is of kind stdio"),
         ({"task_id": "tests", "arm": "d", "role": "direct", "reply": "1"}, "no hidden input"),
     ],
 )

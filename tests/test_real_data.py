@@ -83,3 +83,41 @@ def test_humaneval(tmp_path, sandbox_name):
     assert {(a.task_id, a.draw): a.passed for a in ksweep.attempts(tmp_path)} == theirs
     published = {1: 0.22116, 2: 0.30793, 10: 0.50379, 100: 0.73780}
     assert {k: round(report.pass_at_k[k], 5) for k in published} == published
+
+
+def recorded(samples):
+    return {
+        (str(each["task_id"]), each.get("arm", samples.stem)): each["recorded"]["passed"]
+        for each in read_lines(samples)
+    }
+
+
+@pytest.mark.parametrize(
+    ("tasks", "samples", "count"),
+    [
+        ("mbpp/tasks.json", "mbpp/chatgpt.jsonl", 399),
+        ("gsm8k/tasks.jsonl", "gsm8k/four-models.jsonl", 2640),
+    ],
+)
+def test_every_reply_equals_its_record(tmp_path, sandbox_name, tasks, samples, count):
+    report = ksweep.run(
+        tasks=SHARED / tasks, samples=SHARED / samples, out=tmp_path, sandbox=sandbox_name
+    )
+    ours = {(each.task_id, each.arm): each.passed for each in ksweep.attempts(tmp_path)}
+    assert (len(ours), ours, report.failed_references) == (count, recorded(SHARED / samples), {})
+
+
+@pytest.mark.parametrize(
+    ("tasks", "references", "named"),
+    [
+        ("humaneval/HumanEval.jsonl.gz", 164, []),
+        ("mbpp/tasks.json", 406, []),
+        ("foofah/tasks", 0, ["exp0_17_3", "exp0_37_3", "exp0_44_3"]),
+    ],
+)
+def test_the_public_sets_are_checked(tasks, references, named):
+    check = ksweep.check_tasks(SHARED / tasks, sandbox="native")
+    assert (check.references_passed, [each.task_id for each in check.findings]) == (
+        references,
+        named,
+    )

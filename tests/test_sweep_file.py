@@ -55,7 +55,28 @@ def test_the_table_examples_show_the_example_and_the_new_input_but_no_answer(tmp
 def test_no_built_in_prompt_depends_on_what_is_hidden(tmp_path, name):
     task = times(3, starter="def f(x): return x", prefix="import math\n")
     other = task | {"hidden": [case("other", HIDDEN_INPUT)], "reference": "def f(x): return 3 * x"}
-    assert prompt_for(tmp_path, task, prompt=name) == prompt_for(tmp_path, other, prompt=name)
+    arm = {"prompt": name, "role": "direct" if name == "direct" else "program"}
+    assert prompt_for(tmp_path, task, **arm) == prompt_for(tmp_path, other, **arm)
+
+
+def test_stdio_and_answer_tasks_have_prompts_of_their_own(tmp_path):
+    script = {"kind": "stdio", "prompt": "Add.", "visible": [{"stdin": "1 2", "expected": "3"}]}
+    script["hidden"] = [{"stdin": "4 5", "expected": "secret"}]
+    question = {"kind": "answer", "prompt": "Add.", "hidden": [{"expected": "secret"}]}
+    prompts = [
+        prompt_for(tmp_path, task, role=role)
+        for task in (script, question)
+        for role in ("program", "direct")
+    ]
+    wanted = ["Input:\n1 2\nOutput:\n3", 'input "4 5"', "step by step", "no working"]
+    assert [words in prompt for words, prompt in zip(wanted, prompts, strict=True)] == [True] * 4
+    assert "secret" not in "".join(prompts)
+
+
+def test_a_slip_in_a_branch_of_a_template_is_found_before_any_work(tmp_path):
+    template = "{{ feedback }}{% if program == 'rare' %}{{ first_promt }}{% endif %}"
+    with pytest.raises(ksweep.InputError, match="first_promt"):
+        prompt_for(tmp_path, times(3), repairs=1, repair_prompt=template)
 
 
 def test_the_usual_prompt_follows_the_task_and_the_endpoint(tmp_path):

@@ -62,7 +62,9 @@ class Missing:
     draws: list[tuple[int, int]]  # Ranges, with both ends.
     count: int
     reason: str
-    final: bool  # A repair that does not fit the context: its draw has ended without it.
+    final: (
+        bool  # No rerun brings it: a repair that does not fit, or a recorded request that failed.
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +91,7 @@ class Report:
     passes: list["Report"]
     missing: list[Missing]
     failed_imports: dict[str, int]
+    failed_references: dict[str, str]
     failures: dict[str, str]
     reasons: dict[str, str]
     notes: list[str]

@@ -1,11 +1,13 @@
 """The commands and their flags."""
 
 import argparse
+from contextlib import suppress
 
 from ksweep._version import __version__
 from ksweep.executor.choice import MENDS
 from ksweep.executor.jobs import Rules
 from ksweep.report.exports import WRITERS
+from ksweep.tasks.fetch import ADDRESSES
 
 _EXIT_STATUS = (
     "Exit status: 0 finished; 2 bad input or settings, found before any work; "
@@ -27,6 +29,7 @@ def parser() -> argparse.ArgumentParser:
         ("run", "draw and judge candidates into a run folder; the same command resumes", _run),
         ("report", "pass@k and the selectors, also of a running or stopped sweep", _report),
         ("export", "one row an attempt", _export),
+        ("tasks", "check a task file, or fetch a public one", _tasks),
         ("doctor", "what works on this machine, and how to mend what does not", _json),
     ):
         # Without abbreviations, a flag that is added later breaks no script.
@@ -56,18 +59,15 @@ def _demo(command: argparse.ArgumentParser) -> None:
 def _run(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("sweep", nargs="?", metavar="SWEEP.toml", help="models and arms; flags override it")
-    add("--tasks", metavar="PATH", help="native, HumanEval or Foofah tasks")
+    add("--tasks", metavar="PATH", help="a task file or folder: native, or a public set")
     add(
         "--samples",
         action="extend",
         nargs="+",
         metavar="PATH",
-        help="JSON Lines, one attempt a line; may be repeated",
+        help="recorded samples, ours or another tool's; may be repeated",
     )
     add("--out", metavar="DIR", help="the run folder")
-    _sandbox(command, None)
-    add("--workers", type=int, metavar="N", help="sandboxes (default: the cores we may use)")
-    _json(command)
 
     add = command.add_argument_group("drawing from models").add_argument
     add("--dry-run", action="store_true", help="show the calls, prompts and tokens; ask nothing")
@@ -76,23 +76,48 @@ def _run(command: argparse.ArgumentParser) -> None:
     add("--token-cap", type=int, metavar="N", help="stop before the run's tokens pass N")
     add("--money-cap", type=float, metavar="X", help="the same, at the sweep file's prices")
 
-    add = command.add_argument_group("rules").add_argument
+    add = _how_tasks_run(command).add_argument
+    add(
+        "--restricted",
+        action=argparse.BooleanOptionalAction,
+        help="few builtins, and only four imports",
+    )
+
+
+def _number_or_word(text: str) -> object:
+    """Whether it is a fitting one is checked with the sweep file's settings."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
+def _how_tasks_run(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Returns the group of rules."""
+    _sandbox(command, None)
+    add = command.add_argument
+    add("--workers", type=int, metavar="N", help="sandboxes (default: the cores we may use)")
+    _json(command)
+
+    rules = command.add_argument_group("rules")
+    add = rules.add_argument
     add(
         "--timeout",
-        type=float,
-        metavar="SECONDS",
-        help=f"CPU time a case (default: {Rules.timeout:g})",
+        type=_number_or_word,
+        metavar="SECONDS|auto",
+        help=f"CPU time a case (default: {Rules.timeout:g}); auto: from each reference's time",
+    )
+    add(
+        "--visible",
+        type=_number_or_word,
+        metavar="docstring|N",
+        help="for tasks without visible cases: the prompt's examples, or the first N hidden cases",
     )
     add(
         "--memory",
         type=int,
         metavar="MB",
         help=f"memory a candidate (default: {Rules.memory})",
-    )
-    add(
-        "--restricted",
-        action=argparse.BooleanOptionalAction,
-        help="few builtins, and only four imports",
     )
     add("--seed", type=int, metavar="N", help="seeds the draws, and `random` in every case")
 
@@ -111,6 +136,25 @@ def _run(command: argparse.ArgumentParser) -> None:
     )
     add("--preload", action="append", metavar="MODULE", help="import it only once")
     add("--image", metavar="NAME", help="a Docker image with its own Python and packages")
+    return rules
+
+
+def _tasks(command: argparse.ArgumentParser) -> None:
+    actions = command.add_subparsers(dest="action", metavar="ACTION", required=True)
+    summary = "run the references, and name the tasks on which a verdict would mislead"
+    check = actions.add_parser("check", help=summary, description=summary, allow_abbrev=False)
+    source = check.add_mutually_exclusive_group(required=True)
+    source.add_argument("path", nargs="?", metavar="PATH", help="a task file, or a folder of them")
+    source.add_argument("--tasks", metavar="PATH", help="the same")
+    _how_tasks_run(check)
+
+    summary = "download a public set from its makers into a cache, and print its path"
+    add = actions.add_parser(
+        "fetch", help=summary, description=summary, allow_abbrev=False
+    ).add_argument
+    add("name", metavar="NAME", help=", ".join(ADDRESSES))
+    add("--cache", metavar="DIR", help="default: ksweep in $XDG_CACHE_HOME or ~/.cache")
+    add("--mirror", metavar="URL", help="ask this host for the same paths; also $KSWEEP_MIRROR")
 
 
 def _report(command: argparse.ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from rich.text import Text
 from ksweep import _api
 from ksweep._errors import InputError
 from ksweep.analysis.results import Report
-from ksweep.cli import dry_run
+from ksweep.cli import dry_run, task_check
 from ksweep.cli.progress import display
 from ksweep.report import terminal
 from ksweep.report.tables import printable
@@ -78,6 +78,19 @@ def export(flags: dict[str, Any], _: Console) -> int:
         raise InputError("Parquet is not text. Name a file with -o.")
     _api.export(flags["folder"], output, format=flags["format"], pass_number=flags["pass_number"])
     return 0
+
+
+def tasks(flags: dict[str, Any], _: Console) -> int:
+    if flags.pop("action") == "fetch":
+        print(_api.fetch_tasks(**flags))
+        return 0
+    as_json, paths = flags.pop("json"), [flags.pop("path"), flags.pop("tasks")]
+    check = _api.check_tasks(paths[0] or paths[1] or "", **flags)
+    if as_json:
+        print(check.to_json())
+    else:
+        task_check.show(check, _results())
+    return 1 if check.findings else 0
 
 
 def doctor(flags: dict[str, Any], _: Console) -> int:

@@ -1,6 +1,7 @@
 """What a sweep is to do, and the checks on it that need no sandbox, server or writing."""
 
 import logging
+import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -19,17 +20,18 @@ from ksweep.store.intake import Intake, staged
 from ksweep.store.plan import last_planned
 from ksweep.store.recipes import Recipes, check_unchanged
 from ksweep.tasks.reading import read_tasks, select
-from ksweep.tasks.samples import RecordedArm, read_samples
+from ksweep.tasks.recorded.samples import RecordedArm, read_samples
 from ksweep.tasks.task import Task
+from ksweep.tasks.visible import with_visible_cases
 
 _log = logging.getLogger("ksweep")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sweep:
+class Setup:
+    """The tasks, and how they are run."""
+
     tasks: Path
-    sources: Sequence[LiveArm | RecordedArm | Path]  # In pool order.
-    out: Path
     rules: Rules
     needs: Needs
     sandboxes: Sequence[str]  # To try, in order.
@@ -37,6 +39,18 @@ class Sweep:
     only: Sequence[str] = ()
     stride: int = 1
     limit: int | None = None
+    auto_timeout: bool = False  # Then the rules' own is for tasks that cannot be measured.
+    visible: str | int | None = None
+
+    @property
+    def usable_workers(self) -> int:
+        return self.workers or len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Setup):
+    sources: Sequence[LiveArm | RecordedArm | Path]  # In pool order.
+    out: Path
     passes: int = 1
     drawing: bool = True
     caps: Caps = field(default_factory=Caps)
@@ -53,19 +67,48 @@ class Sweep:
 
 
 @dataclass(frozen=True)
+class Chosen:
+    in_file: list[Task]
+    tasks: list[Task]
+    without_cases: list[str]
+    given_visible_cases: set[str]
+
+
+@dataclass(frozen=True)
 class Checked:
-    tasks: list[Task]  # The chosen ones.
-    tasks_in_file: int
+    chosen: Chosen
     intake: Intake
     roles: dict[str, str]  # By arm, in pool order.
     recipes: Recipes
     backlog: Backlog
 
+    @property
+    def tasks(self) -> list[Task]:
+        return self.chosen.tasks
+
+
+def chosen_tasks(setup: Setup) -> Chosen:
+    in_file = read_tasks(setup.tasks)
+    selected = select(in_file, setup.only, setup.stride, setup.limit)
+    tasks = [with_visible_cases(task, setup.visible) for task in selected if task.hidden]
+    if not tasks:
+        raise InputError(
+            f"{setup.tasks}: task {selected[0].task_id} has no hidden case, nor has any other that "
+            "is chosen. Choose others, or add cases."
+        )
+    had_some = {task.task_id for task in selected if task.visible}
+    given = {task.task_id for task in tasks if task.visible} - had_some
+    if setup.visible is not None and not given:
+        _log.warning("--visible %s gives no task a visible case that it lacked.", setup.visible)
+    if setup.rules.restricted and any(task.kind == "stdio" for task in tasks):
+        _log.warning("--restricted has no `input` or `print`, so every stdio program will fail.")
+    return Chosen(in_file, tasks, [task.task_id for task in selected if not task.hidden], given)
+
 
 @contextmanager
 def checked(sweep: Sweep) -> Iterator[Checked]:
-    all_tasks = read_tasks(sweep.tasks)
-    tasks = select(all_tasks, sweep.only, sweep.stride, sweep.limit)
+    chosen = chosen_tasks(sweep)
+    all_tasks, tasks = chosen.in_file, chosen.tasks
     recipes = _recipes(sweep, tasks)
     with staged(read_samples(sweep.recorded, all_tasks, {t.task_id for t in tasks})) as intake:
         if not intake.count and not recipes.arms:
@@ -78,7 +121,7 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
             check_unchanged(connection, recipes)
             stored = last_planned(connection)
             backlog = survey(connection, tasks, stored, recipes.arms, sweep.passes)
-        yield Checked(tasks, len(all_tasks), intake, roles, recipes, backlog)
+        yield Checked(chosen, intake, roles, recipes, backlog)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from ksweep._version import __version__
 from ksweep.cluster.aggregator import Aggregator
 from ksweep.cluster.asking import Asker
 from ksweep.cluster.budget import Budget
+from ksweep.cluster.calibration import Calibration, calibrate
 from ksweep.cluster.definition import Checked, Sweep, checked
 from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.local import private_ray
@@ -42,11 +44,13 @@ OnProgress = Callable[[Progress], None] | None
 def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
     folder.check_writable(sweep.out)
     with checked(sweep) as inputs:
-        choice = choose(sweep.sandboxes, sweep.needs.for_tasks(inputs.tasks))
-        _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
-        asked = _plan(sweep, inputs, choice)
-        runtime = asked.settings["runtime"]
-        tasks = [(task, grading_of(task, sweep.rules, runtime)) for task in inputs.tasks]
+        with ExitStack() as stack:
+            choice, warm = choose(sweep.sandboxes, sweep.needs.for_tasks(inputs.tasks), stack)
+            _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
+            runtime = _runtime(choice, sweep.needs)
+            calibration = calibrate(sweep, inputs.tasks, choice, warm, runtime)
+        asked = _plan(sweep, inputs, choice, calibration)
+        tasks = [(task, grading_of(task, sweep.rules, runtime)) for task in calibration.tasks]
         busy = inputs.backlog.arms_with_work() if sweep.drawing else set()
         models = {arm.model.key: arm.model for arm in sweep.live_arms if arm.name in busy}
         with reachable([*models.values()]) as accesses, folder.sole_writer(sweep.out):
@@ -54,24 +58,33 @@ def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
                 folder.write_manifest(sweep.out, {})
             with folder.database(sweep.out, create=True) as connection:
                 is_whole = sweep.file is not None
-                plan = admit(connection, inputs.intake, tasks, asked, inputs.recipes, is_whole)
+                references = calibration.references
+                plan = admit(
+                    connection, inputs.intake, tasks, references, asked, inputs.recipes, is_whole
+                )
                 folder.write_manifest(sweep.out, _manifest(sweep, inputs, plan))
                 aggregator = _aggregator(sweep, inputs, connection, plan, tasks, on_progress)
                 _work(sweep, choice, aggregator, accesses)
 
 
-def _plan(sweep: Sweep, inputs: Checked, choice: Choice) -> Plan:
+def _plan(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibration) -> Plan:
+    chosen = inputs.chosen
+    visible = {"origin": sweep.visible, "tasks": len(chosen.given_visible_cases)}
     settings = {
         **dataclasses.asdict(sweep.rules),
         "sandbox": choice.backend.name,
         "isolation": choice.isolation,
         "python": choice.python,
         "runtime": _runtime(choice, sweep.needs),
-        "tasks_in_file": inputs.tasks_in_file,
+        "tasks_in_file": len(chosen.in_file),
         "tasks_chosen": len(inputs.tasks),
+        "tasks_without_cases": chosen.without_cases,
+        "visible": None if sweep.visible is None else visible,
+        **calibration.settings,
     }
     orders = {arm.name: Order.of(arm) for arm in sweep.live_arms}
-    return Plan([], inputs.roles, settings, orders, sweep.passes, sweep.portfolios)
+    failed = inputs.intake.failed_requests
+    return Plan([], inputs.roles, settings, orders, sweep.passes, sweep.portfolios, failed)
 
 
 def _runtime(choice: Choice, needs: Needs) -> dict[str, Any]:
@@ -141,7 +154,7 @@ def _work(
     aggregator.commit()
     aggregator.publish(0)
     if aggregator.has_work():
-        workers = sweep.workers or len(os.sched_getaffinity(0))
+        workers = sweep.usable_workers
         users_environment = dict(os.environ)
         with private_ray(workers):
             from ksweep.cluster.scheduler import Scheduler  # Ray is imported under our settings.

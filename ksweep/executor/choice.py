@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from ksweep._errors import InputError
@@ -12,6 +13,7 @@ from ksweep.executor.backend import Backend, SandboxError
 from ksweep.executor.native import NativeBackend
 from ksweep.executor.probes import open_proven
 from ksweep.executor.runtime import node_runtime
+from ksweep.executor.sandbox import Sandbox
 from ksweep.tasks.task import Task
 
 MENDS = {
@@ -54,6 +56,11 @@ class Choice:
 
 def prepare(name: str, needs: Needs) -> Choice:
     """Starts one sandbox and probes it. Raises `SandboxError` if it does not hold."""
+    with ExitStack() as stack:
+        return _open(name, needs, stack)[0]
+
+
+def _open(name: str, needs: Needs, stack: ExitStack) -> tuple[Choice, Sandbox]:
     if sys.platform != "linux":
         raise SandboxError("ksweep runs on Linux")
     runtime = node_runtime(needs.packages, needs.preload, needs.algebra)
@@ -64,23 +71,24 @@ def prepare(name: str, needs: Needs) -> Choice:
         backend = prepare_docker(runtime, needs.image, needs.preload, needs.memory, needs.algebra)
     else:
         backend = NativeBackend(runtime, namespaces=not os.environ.get("KSWEEP_NO_NAMESPACES"))
-    with open_proven(backend) as sandbox:
-        facts = sandbox.facts
+    sandbox = stack.enter_context(open_proven(backend))
+    facts = sandbox.facts
     walls = {
         "container": name == "docker",
         "namespaces": name == "native" and facts["private_root"],
         "Landlock": facts["landlock"] > (1 if facts["private_root"] else 0),
         "seccomp": True,
     }
-    return Choice(backend, facts["python"], ", ".join(wall for wall, up in walls.items() if up))
+    isolation = ", ".join(wall for wall, is_up in walls.items() if is_up)
+    return Choice(backend, facts["python"], isolation), sandbox
 
 
-def choose(names: Sequence[str], needs: Needs) -> Choice:
-    """The first of the named back ends that works."""
+def choose(names: Sequence[str], needs: Needs, stack: ExitStack) -> tuple[Choice, Sandbox]:
+    """The first of the named back ends that works, with a sandbox that `stack` closes."""
     reasons = []
     for name in names:
         try:
-            return prepare(name, needs)
+            return _open(name, needs, stack)
         except SandboxError as error:
             if name != names[-1]:
                 _log.info("The %s sandbox is passed over: %s.", name, error)

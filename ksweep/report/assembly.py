@@ -14,6 +14,7 @@ from ksweep.analysis.scoring import offered_by
 from ksweep.report.census import Census, Part, take_census
 from ksweep.report.notes import notes_on
 from ksweep.report.spending import with_spending
+from ksweep.report.task_notes import notes_on_tasks
 from ksweep.selectors.catalogue import Selector
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
@@ -88,9 +89,15 @@ def _of_one_pass(reader: Reader, selectors: Sequence[Selector], part: Part) -> R
         passes=[],
         missing=census.missing,
         failed_imports=dict(sorted(census.failed_imports.items(), key=lambda i: (-i[1], i[0]))),
+        failed_references={
+            task.name: task.reference_failure
+            for task in reader.plan.tasks
+            if task.reference_failure
+        },
         failures=census.failures,
         reasons=reasons,
         notes=[
+            *notes_on_tasks(pooled, settings),
             *notes_on(pooled, roles, census.repaired),
             *_notes_on_part(part, census, len(pools)),
             *notes,

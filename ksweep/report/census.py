@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ksweep.analysis.results import Missing
+from ksweep.generation.messages import Refusal
 from ksweep.store.gaps import Gap
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
@@ -48,6 +49,9 @@ class Census:
 
 def take_census(reader: Reader, part: Part) -> Census:
     census, halts = Census(), reader.halts()
+    never_came = defaultdict(list)
+    for each in reader.plan.failed_requests:
+        never_came[each.task].append(Gap(each.draw, each.arm, 0, Refusal(each.reason)))
     for task in reader.plan.tasks:
         every_row = reader.attempts(task)
         every_gap = list(reader.gaps(task, every_row))
@@ -61,6 +65,11 @@ def take_census(reader: Reader, part: Part) -> Census:
         is_broken = bool(failures) and failures[0].of_task
         unasked = dict.fromkeys(reader.plan.orders, failures[0].reason) if is_broken else halts
         census.missing += _missing(task, reader.pass_number, gaps, unasked)
+        if never_came[task.name]:
+            stored = {(row.draw, row.arm) for row in every_row}
+            lost = [gap for gap in part.within(never_came[task.name]) if gap[:2] not in stored]
+            found = _missing(task, reader.pass_number, lost, {})
+            census.missing += [replace(each, final=True) for each in found]
         if why_not := failures[0].reason if is_broken else _why_left_out(rows, gaps):
             census.failures[task.name] = f"left out, because {why_not}"
             census.tasks_set_aside += bool(rows)

@@ -16,7 +16,7 @@ from ksweep.report.rows import Attempt, all_attempts, attempts_of
 from ksweep.store.reader import Reader
 
 _COLUMNS = [field.name for field in dataclasses.fields(Attempt)]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _PARQUET_ROWS = 100_000
 
 _log = logging.getLogger("ksweep")
@@ -30,7 +30,7 @@ def _write_jsonl(reader: Reader, pass_number: int | None, output: BinaryIO) -> N
 
 
 def _csv_cell(value: object) -> object:
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
         return "'" + value  # A spreadsheet would run it.
     return str(value).lower() if isinstance(value, bool) else value
 

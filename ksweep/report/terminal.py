@@ -1,6 +1,7 @@
 """A report for a terminal: its tables, and the words around them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -55,9 +56,17 @@ def _heading(report: Report) -> Iterable[str]:
     yield f"{report.attempts:,} attempts: {counts or 'none judged'}"
     yield (
         f"Sandbox {settings['sandbox']} ({settings['isolation']}), Python {settings['python']}, "
-        f"{settings['timeout']:g} s, {settings['memory']} MB"
+        f"{_time_limit(settings)}, {settings['memory']} MB"
         + (", restricted" if settings["restricted"] else "")
     )
+
+
+def _time_limit(settings: dict[str, Any]) -> str:
+    if not (auto := settings.get("auto_timeout")):
+        return f"{settings['timeout']:g} s"
+    least, most = min(auto["seconds"].values()), max(auto["seconds"].values())
+    rule = f"{auto['factor']} x the reference's time, at least {auto['floor']:g} s"
+    return f"{least:g} to {most:g} s (auto: {rule})"
 
 
 def _unfinished(report: Report) -> str:
@@ -102,7 +111,8 @@ def _missing_lines(missing: Sequence[Missing]) -> Iterable[str]:
         draws = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in first.draws[:_LISTED])
         what = f"repair {first.attempt} of draw" if first.attempt else "draw"
         more = ", and more" if group[1:] or first.draws[_LISTED:] else ""
-        label = "Draws end without their repair" if first.final else "Missing, and not scored"
+        ends_a_draw = first.final and first.attempt
+        label = "Draws end without their repair" if ends_a_draw else "Missing, and not scored"
         yield (
             f"{label}: {sum(each.count for each in group):,} attempts (task "
             f"{first.task_id}, arm {first.arm}, {what} {draws}{more}): {reason}."

@@ -9,7 +9,7 @@ from ksweep.generation.templating import BUILT_IN, check_uses_the_task
 from ksweep.settings.models import read_extra_body, read_generator
 from ksweep.settings.tables import Table
 from ksweep.tasks.files import read_text
-from ksweep.tasks.samples import ROLES, RecordedArm
+from ksweep.tasks.recorded.samples import ROLES, RecordedArm
 
 _SOURCES = ("model", "samples", "generator")
 _RECORDED_KEYS = ("name", "samples", "role", "draws")

@@ -7,11 +7,12 @@ from typing import Any
 
 from ksweep._errors import InputError
 from ksweep.cluster.budget import Caps
-from ksweep.cluster.definition import Sweep
+from ksweep.cluster.definition import Setup, Sweep
 from ksweep.executor.choice import MENDS, Needs
 from ksweep.executor.jobs import Rules
 from ksweep.settings.sweep_file import SweepFile, read_sweep_file
-from ksweep.tasks.native import LEAST_MEMORY, LEAST_TIMEOUT
+from ksweep.tasks.formats.native import LEAST_MEMORY, LEAST_TIMEOUT
+from ksweep.tasks.visible import DOCSTRING
 
 _LONGEST_TIMEOUT = 1e6
 _LARGEST = 2**31 - 1
@@ -20,6 +21,7 @@ _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("samples", "only", "packages", "preload"), ()),
     **vars(Rules()),
     "sandbox": "auto",
+    "visible": None,
     "stride": 1,
     "passes": 1,
     "drawing": True,
@@ -38,14 +40,43 @@ def check_whole(name: str, value: object, least: int = 1, most: int = _LARGEST) 
         raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
 
 
-def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
+def _options(path: Path | None, file: SweepFile, flags: Mapping[str, Any]) -> dict[str, Any]:
     """A flag that is None was not given."""
-    file = SweepFile() if path is None else read_sweep_file(path, _DEFAULTS)
     given = {name: value for name, value in flags.items() if value is not None}
     options = _DEFAULTS | file.options | given
     for name, value in options.items():
         is_flag = name in given or path is None
         _check(name, value, f"--{name.replace('_', '-')}" if is_flag else f'{path}: "{name}"')
+    return options
+
+
+def _setup(options: Mapping[str, Any]) -> Setup:
+    needs = Needs(
+        options["memory"], options["image"], listed(options["packages"]), listed(options["preload"])
+    )
+    is_auto = options["timeout"] == "auto"
+    timeout = Rules.timeout if is_auto else float(options["timeout"])
+    return Setup(
+        tasks=Path(options["tasks"]),
+        rules=Rules(timeout, needs.memory, options["restricted"], options["seed"]),
+        needs=needs,
+        sandboxes=sandboxes(options["sandbox"], needs, preferred="docker"),
+        workers=options["workers"],
+        only=listed(options["only"]),
+        stride=options["stride"],
+        limit=options["limit"],
+        auto_timeout=is_auto,
+        visible=options["visible"],
+    )
+
+
+def setup_from(flags: Mapping[str, Any]) -> Setup:
+    return _setup(_options(None, SweepFile(), flags))
+
+
+def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
+    file = SweepFile() if path is None else read_sweep_file(path, _DEFAULTS)
+    options = _options(path, file, flags)
     for name, meaning in (("tasks", "the task file"), ("out", "a folder for the run")):
         if options[name] is None:
             where = f'"{name}" in {path}, or ' if path else ""
@@ -58,22 +89,10 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
             else "Name a file with --samples, or give a sweep file"
         )
         raise InputError(f"there are no samples, and no model to draw from. {mend}.")
-    needs = Needs(
-        options["memory"], options["image"], listed(options["packages"]), listed(options["preload"])
-    )
     sweep = Sweep(
-        tasks=Path(options["tasks"]),
+        **vars(_setup(options)),
         sources=sources,
         out=Path(options["out"]),
-        rules=Rules(
-            float(options["timeout"]), needs.memory, options["restricted"], options["seed"]
-        ),
-        needs=needs,
-        sandboxes=sandboxes(options["sandbox"], needs, preferred="docker"),
-        workers=options["workers"],
-        only=listed(options["only"]),
-        stride=options["stride"],
-        limit=options["limit"],
         passes=options["passes"],
         drawing=options["drawing"],
         caps=Caps(options["token_cap"], options["money_cap"]),
@@ -92,8 +111,12 @@ def _check(name: str, value: Any, label: str) -> None:
         check_whole(label, value, most=2**62)
     elif name == "money_cap" and value is not None and not (is_number and value > 0):
         raise InputError(f"{label} is {value!r}. Give an amount above 0.")
-    elif name == "timeout" and not (is_number and LEAST_TIMEOUT <= value <= _LONGEST_TIMEOUT):
-        raise InputError(f"{label} is {value!r}. Give seconds of CPU time, such as 3 or 0.5.")
+    elif name == "timeout" and value != "auto":
+        if not (is_number and LEAST_TIMEOUT <= value <= _LONGEST_TIMEOUT):
+            raise InputError(f"{label} is {value!r}. Give seconds of CPU time, such as 3, or auto.")
+    elif name == "visible" and value not in (None, DOCSTRING):
+        if type(value) is not int or not 1 <= value <= _LARGEST:
+            raise InputError(f"{label} is {value!r}. Give {DOCSTRING}, or a number of cases.")
     elif name in ("restricted", "drawing") and not isinstance(value, bool):
         raise InputError(f"{label} is {value!r}. Give true or false.")
     elif name in ("sandbox", "image") and not isinstance(value, str | None):

@@ -9,7 +9,7 @@ from ksweep.generation.arms import LiveArm
 from ksweep.settings.arms import read_arm
 from ksweep.settings.models import read_model
 from ksweep.settings.tables import Table, read_table
-from ksweep.tasks.samples import RecordedArm
+from ksweep.tasks.recorded.samples import RecordedArm
 
 _SECTIONS = ("models", "arms", "portfolios")
 

@@ -9,10 +9,12 @@ from importlib import resources
 
 from ksweep._errors import InputError
 from ksweep.executor.jobs import Grading, digest
+from ksweep.executor.references import Measured
 from ksweep.executor.runner.wire import pack
 from ksweep.store import recipes
 from ksweep.store.intake import Intake, decode, name_attempt
 from ksweep.store.plan import EVERY_PASS, Plan, PlannedTask, last_planned, load_plan, save_plan
+from ksweep.store.references import References, save_references
 from ksweep.tasks.task import Task
 
 _ADD_ATTEMPT = """
@@ -41,6 +43,7 @@ def admit(
     connection: sqlite3.Connection,
     intake: Intake,
     tasks: Sequence[tuple[Task, Grading]],
+    references: References,
     asked: Plan,
     live: recipes.Recipes,
     names_every_arm: bool,
@@ -53,7 +56,11 @@ def admit(
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         recipes.check_unchanged(connection, live)
-        planned = [_plan_task(connection, task, grading) for task, grading in tasks]
+        planned = [
+            _plan_task(connection, task, grading, references.by_task.get(task.task_id))
+            for task, grading in tasks
+        ]
+        save_references(connection, references.new)
         plan = dataclasses.replace(asked, tasks=planned)
         if previous and not names_every_arm:
             plan = _with_earlier_arms(plan, previous)
@@ -72,8 +79,13 @@ def admit(
 def _with_earlier_arms(plan: Plan, previous: Plan) -> Plan:
     # Only a command that names every arm can be said to give their order.
     arms = plan.arms if previous.arms.keys() <= plan.arms.keys() else previous.arms | plan.arms
-    return Plan(
-        plan.tasks, arms, plan.settings, previous.orders, previous.passes, previous.portfolios
+    failed = {each[:3]: each for each in (*previous.failed_requests, *plan.failed_requests)}
+    return dataclasses.replace(
+        previous,
+        tasks=plan.tasks,
+        arms=arms,
+        settings=plan.settings,
+        failed_requests=[*failed.values()],
     )
 
 
@@ -105,7 +117,9 @@ def _arm_id(connection: sqlite3.Connection, name: str, pass_number: int, role: s
     return int(row_id)
 
 
-def _plan_task(connection: sqlite3.Connection, task: Task, grading: Grading) -> PlannedTask:
+def _plan_task(
+    connection: sqlite3.Connection, task: Task, grading: Grading, reference: Measured | None
+) -> PlannedTask:
     definition = pack(vars(task))
     return PlannedTask(
         name=task.task_id,
@@ -116,6 +130,8 @@ def _plan_task(connection: sqlite3.Connection, task: Task, grading: Grading) -> 
         task=_id_of(connection, "tasks", name=task.task_id),
         definition=_id_of(connection, "definitions", digest=digest(definition), body=definition),
         grading=_id_of(connection, "gradings", digest=grading.key),
+        reference_failure=reference.failure if reference else None,
+        reference_fails_visible=bool(reference and reference.visible_failure),
     )
 
 

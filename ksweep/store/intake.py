@@ -8,7 +8,8 @@ from contextlib import closing, contextmanager
 
 from ksweep._errors import InputError, KsweepError
 from ksweep.executor.jobs import digest
-from ksweep.tasks.samples import Sample
+from ksweep.store.plan import FailedRequest
+from ksweep.tasks.recorded.samples import FAILED, Sample
 
 _SCHEMA = """
 CREATE TABLE texts (digest BLOB UNIQUE, form TEXT, body BLOB);
@@ -45,6 +46,7 @@ class Intake:
         self.arms: dict[str, str] = {}  # Name: role, in the order given.
         self.tasks: set[str] = set()
         self.count = 0
+        self.failed_requests: list[FailedRequest] = []
 
     def texts(self) -> Iterator[tuple[bytes, str, bytes]]:
         return self._connection.execute("SELECT digest, form, body FROM texts")
@@ -67,6 +69,10 @@ class Intake:
             )
 
     def _add(self, sample: Sample) -> bool:
+        if sample.form == FAILED:
+            failed = FailedRequest(sample.task_id, sample.arm, sample.draw, sample.text)
+            self.failed_requests.append(failed)
+            return True
         execute = self._connection.execute
         text = digest(sample.task_id, sample.form, sample.text)
         key = (sample.task_id, sample.draw, sample.arm, sample.attempt)

@@ -21,6 +21,17 @@ class PlannedTask(NamedTuple):
     task: int
     definition: int
     grading: int
+    reference_failure: str | None = None
+    reference_fails_visible: bool = False
+
+
+class FailedRequest(NamedTuple):
+    """A draw that a file of samples says was asked for, and never came."""
+
+    task: str
+    arm: str
+    draw: int
+    reason: str
 
 
 class Order(NamedTuple):
@@ -43,6 +54,7 @@ class Plan:
     orders: dict[str, Order] = field(default_factory=dict)
     passes: int = 1
     portfolios: dict[str, dict[str, int]] = field(default_factory=dict)
+    failed_requests: list[FailedRequest] = field(default_factory=list)
 
     def orders_for(self, task: PlannedTask) -> dict[str, Order]:
         return {arm: o for arm, o in self.orders.items() if applies(self.arms[arm], task.kind)}
@@ -62,9 +74,9 @@ def _parse(text: str) -> Plan:
         arm: Order(order["draws"], order["repairs"], order["price"] and Price(*order["price"]))
         for arm, order in body["orders"].items()
     }
-    return Plan(
-        **body | {"tasks": [PlannedTask(**task) for task in body["tasks"]], "orders": orders}
-    )
+    tasks = [PlannedTask(**task) for task in body["tasks"]]
+    failed = [*map(FailedRequest._make, body["failed_requests"])]
+    return Plan(**body | {"tasks": tasks, "orders": orders, "failed_requests": failed})
 
 
 def load_plan(connection: sqlite3.Connection) -> Plan | None:

@@ -73,6 +73,12 @@ CREATE TABLE judged (
     verdict INTEGER NOT NULL REFERENCES verdicts,
     PRIMARY KEY (grading, text)
 ) WITHOUT ROWID;
+CREATE TABLE measured (           -- each reference's first run, which fixes an automatic limit
+    job BLOB PRIMARY KEY,
+    failure TEXT,
+    visible_failure TEXT,
+    seconds REAL NOT NULL
+);
 CREATE TABLE outputs (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
 CREATE TABLE failures (           -- ours or the task's; void once the text is judged
     id INTEGER PRIMARY KEY,

@@ -3,11 +3,22 @@
 import json
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from ksweep._errors import InputError
 
 _LARGEST_COUNT = 2**53
+_MOST_DIGITS = 500_000
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > _MOST_DIGITS:  # Reading them takes quadratic time.
+        raise ValueError(f"an integer has over {_MOST_DIGITS:,} digits")
+    return int(digits) if len(digits) < 600 else int(Decimal(digits))  # `int` limits its digits.
+
+
+DECODER = json.JSONDecoder(parse_int=_integer)
 
 
 def _kind_of(value: object) -> str:
@@ -40,6 +51,33 @@ class Record:
         if value is not None and not isinstance(value, str):
             raise self.wrong_type(name, "a string")
         return value
+
+    def text_or_number(self, name: str) -> str:
+        value = self.values.get(name)
+        if type(value) is int or type(value) is float:
+            return format(Decimal(value if type(value) is int else repr(value)), "f")
+        return self.required_text(name, "it as a string")
+
+    def strings(self, name: str) -> list[str]:
+        if not all(isinstance(each, str) for each in self.items(name)):
+            raise self.wrong_type(name, "a list of strings")
+        return self.items(name)
+
+    def decoded(self, name: str) -> Any:
+        """Several sets keep JSON inside a string. An empty one is None."""
+        value = self.values.get(name)
+        if not isinstance(value, str):
+            return value
+        try:
+            return DECODER.decode(value) if value.strip() else None
+        except (ValueError, RecursionError) as error:
+            raise self.error(f'"{name}" is not valid JSON ({error}). Mend it.') from None
+
+    def nested(self, name: str) -> "Record":
+        value = self.decoded(name)
+        if value is not None and not isinstance(value, dict):
+            raise self.wrong_type(name, "an object")
+        return Record(f"{self.place}, {name}", value or {})
 
     def required_text(self, name: str, meaning: str) -> str:
         value = self.text(name)

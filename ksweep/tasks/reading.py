@@ -1,68 +1,96 @@
 """Reading a task file or folder in whichever format it has, and choosing among its tasks."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import count
 from pathlib import Path
+from types import ModuleType
 
 from ksweep._errors import InputError
-from ksweep.tasks import foofah, humaneval, native
 from ksweep.tasks.fields import Record
-from ksweep.tasks.files import read_records, stem
+from ksweep.tasks.files import data_files, read_records, stem
+from ksweep.tasks.formats import (
+    apps,
+    codecontests,
+    evalplus,
+    foofah,
+    humaneval,
+    livecodebench,
+    mbpp,
+    monkeys,
+    native,
+    worked,
+)
+from ksweep.tasks.sizes import check_sizes
 from ksweep.tasks.task import Task
 
-_FORMATS = (
-    (native.recognises, native.read),
-    (humaneval.recognises, humaneval.read),
-    (foofah.recognises, foofah.read),
-)
-_TASK_FILE_ENDINGS = (".txt", ".json", ".jsonl")
+# In the order in which they are tried, each with the fields that hold an id if `task_id` does not.
+_FORMATS: dict[ModuleType, tuple[str, ...]] = {
+    native: (),
+    evalplus: (),
+    mbpp: (),
+    humaneval: (),
+    foofah: (),
+    apps: ("problem_id", "id"),
+    codecontests: ("name",),
+    livecodebench: ("question_id",),
+    monkeys: (),
+    worked: (),
+}
+
+_log = logging.getLogger("ksweep")
 
 
 def read_tasks(path: Path) -> list[Task]:
+    """Public sets hold some tasks without a hidden case. They are kept here, for their ids."""
     tasks = []
     places: dict[str, str] = {}
-    for number, (record, file_stem) in enumerate(_records(path)):
-        task_id = record.label("task_id") or file_stem or str(number)
+    for number, (record, file_name) in enumerate(_records(path)):
+        reader = _format_of(record)
+        labels = map(record.label, ("task_id", *_FORMATS[reader]))
+        task_id = next(filter(None, labels), None) or file_name or str(number)
+        if task_id in places and reader is codecontests and not record.has("task_id"):
+            task_id = next(name for n in count(2) if (name := f"{task_id} ({n})") not in places)
+            _log.warning("%s: its name is repeated, so its id is %s.", record.place, task_id)
         if task_id in places:
             raise record.error(
                 f"task id {task_id} is repeated; it is also at {places[task_id]}. "
                 "Give each task its own id."
             )
         places[task_id] = record.place
-        tasks.append(_read_task(record, task_id))
+        tasks.append(reader.read(record, task_id))
+        check_sizes(record, tasks[-1])
     if not tasks:
         raise InputError(f"{path} holds no task. Name a task file, or a folder of them.")
     return tasks
 
 
 def _records(path: Path) -> Iterator[tuple[Record, str | None]]:
-    """Each record, with its file's stem where the file is that one task's own."""
-    try:
-        in_folder = path.is_dir()
-        files = sorted(filter(_is_task_file, path.iterdir())) if in_folder else [path]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Make it readable.") from None
-    for file in files:
-        records = list(read_records(file))
-        if in_folder and not records:
-            raise InputError(f"{file} is empty. Restore it, or take it out of the folder.")
-        for record in records:
-            is_own_file = in_folder or not file.name.removesuffix(".gz").endswith(".jsonl")
-            yield record, stem(file) if len(records) == 1 and is_own_file else None
+    """Each record, with its file's name where the file is that one task's own."""
+    in_folder = path.is_dir()
+    for file in data_files(path) if in_folder else [path]:
+        records = read_records(file)
+        first, second = next(records, None), next(records, None)
+        if first is None:
+            if in_folder:
+                raise InputError(f"{file} is empty. Restore it, or take it out of the folder.")
+            continue
+        is_a_list = file.name.removesuffix(".gz").endswith((".jsonl", ".parquet"))
+        name = str(file.parent.relative_to(path) / stem(file)) if in_folder else stem(file)
+        yield first, name if second is None and (in_folder or not is_a_list) else None
+        if second is not None:
+            yield second, None
+            yield from ((record, None) for record in records)
 
 
-def _is_task_file(path: Path) -> bool:
-    name = path.name.lower().removesuffix(".gz")
-    return name.endswith(_TASK_FILE_ENDINGS) and not name.startswith((".", "readme", "license"))
-
-
-def _read_task(record: Record, task_id: str) -> Task:
-    for recognises, read in _FORMATS:
-        if recognises(record):
-            return read(record, task_id)
+def _format_of(record: Record) -> ModuleType:
+    for reader in _FORMATS:
+        if reader.recognises(record):
+            return reader
     raise record.error(
-        f"this is not a native, HumanEval or Foofah task (it has {', '.join([*record.values][:8])})"
-        '. A native task needs "kind", "entry_point" and "hidden".'
+        f"this is not a task in a known format (it has {', '.join([*record.values][:8])})"
+        '. A native task needs "kind" and "hidden".'
     )
 
 

@@ -1,20 +1,33 @@
 """What can be learnt from the Python source in a task file, without running it."""
 
 import ast
+import re
 import warnings
 
 from ksweep.tasks.fields import Record
 
 
-def _parse(source: str) -> ast.Module:
+def parse(source: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ast.parse(source)
 
 
+def is_python(source: str) -> bool:
+    try:
+        parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def has_function(source: str, name: str) -> bool:
+    return bool(re.search(rf"^def\s+{name}\b", source, re.MULTILINE))
+
+
 def check_syntax(record: Record, what: str, source: str) -> None:
     try:
-        _parse(source)
+        parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise record.error(f"{what} is not valid Python ({error}). Mend it.") from None
 
@@ -25,7 +38,7 @@ def finished_part(prefix: str) -> str:
     starts = [number for number, line in enumerate(lines) if line[0] not in " \t\r\n#)]}"]
     for end in (len(lines), *reversed(starts)):
         try:
-            _parse("".join(lines[:end]))
+            parse("".join(lines[:end]))
         except (SyntaxError, ValueError):
             continue
         return "".join(lines[:end])
@@ -36,7 +49,7 @@ def check_prefix(record: Record, prefix: str) -> None:
     """A prefix may be unfinished. One that no completion could mend would fail every sample."""
     rest = prefix[len(finished_part(prefix)) :]
     try:
-        _parse(rest)
+        parse(rest)
     except SyntaxError as error:
         left_open = any(
             sign in error.msg for sign in ("never closed", "unterminated triple", "EOF")
@@ -51,7 +64,7 @@ def check_prefix(record: Record, prefix: str) -> None:
 def class_names(source: str) -> list[str]:
     """Top-level names that may be classes, `Point = namedtuple(...)` included."""
     names = []
-    for statement in _parse(source).body:
+    for statement in parse(source).body:
         if isinstance(statement, ast.ClassDef):
             names.append(statement.name)
         elif isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):

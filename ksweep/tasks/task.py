@@ -7,6 +7,8 @@ from typing import Any
 KINDS = ("tests", "call", "stdio", "answer")
 KINDS_WITH_AN_ENTRY_POINT = ("tests", "call")
 COMPARES = ("exact", "table", "unordered")
+MAX_TASK_BYTES = 256 << 20
+MAX_EXPECTED_OUTPUT_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,6 @@
-"""HumanEval's task format."""
+"""HumanEval's task format. Where `test` defines no `check`, it runs by itself."""
+
+import re
 
 from ksweep.tasks import source
 from ksweep.tasks.fields import Record
@@ -10,17 +12,13 @@ def recognises(record: Record) -> bool:
 
 
 def read(record: Record, task_id: str) -> Task:
-    if "plus_input" in record.values:
-        raise record.error(
-            "this is an EvalPlus task, whose extra inputs would be ignored. "
-            "Convert it to the native format."
-        )
     entry_point = source.entry_point(record)
     prompt = record.required_text("prompt", "the code that a completion continues")
     test = record.required_text("test", "the source of check(candidate)")
     source.check_prefix(record, prompt)
     source.check_syntax(record, '"test"', test)
-    if "def check" not in test:
+    defines_check = source.has_function(test, "check")
+    if not defines_check and not re.search(rf"\b{entry_point}\b", test):
         raise record.error(f'task {task_id} has no hidden case. Define check(candidate) in "test".')
     body = record.text("canonical_solution")
     return Task(
@@ -29,6 +27,6 @@ def read(record: Record, task_id: str) -> Task:
         prompt=prompt,
         prefix=prompt,
         entry_point=entry_point,
-        hidden=[f"{test}\ncheck({entry_point})\n"],
+        hidden=[f"{test}\ncheck({entry_point})\n" if defines_check else test],
         reference=None if body is None else prompt + body,
     )

@@ -13,8 +13,7 @@ from ksweep.tasks.task import COMPARES, KINDS, KINDS_WITH_AN_ENTRY_POINT, Task
 LEAST_MEMORY = 32
 LEAST_TIMEOUT = 0.001
 
-_FIELDS = [field.name for field in dataclasses.fields(Task)]
-_MAX_CASE_DEPTH = 150
+_FIELDS = [field.name for field in dataclasses.fields(Task) if field.name != "adapter"]
 _log = logging.getLogger("ksweep")
 
 
@@ -30,8 +29,8 @@ def read(record: Record, task_id: str) -> Task:
         prompt=record.text("prompt") or "",
         entry_point=source.entry_point(record) if kind in KINDS_WITH_AN_ENTRY_POINT else "",
         prefix=record.text("prefix") or "",
-        visible=record.items("visible"),
-        hidden=record.items("hidden"),
+        visible=_cases(record, kind, "visible"),
+        hidden=_cases(record, kind, "hidden"),
         compare=record.choice("compare", COMPARES, "exact"),
         tolerance=record.number("tolerance", least=0),
         checker=record.text("checker"),
@@ -41,13 +40,38 @@ def read(record: Record, task_id: str) -> Task:
         timeout=record.number("timeout", least=LEAST_TIMEOUT),
         memory=record.count("memory", least=LEAST_MEMORY),
         shared_process=record.flag("shared_process"),
+        ignore_case=record.flag("ignore_case"),
+        method=record.text("method") if kind == "call" else None,
     )
     if not task.hidden:
         raise record.error(f'task {task_id} has no hidden case. Add at least one to "hidden".')
-    if kind in KINDS_WITH_AN_ENTRY_POINT:
-        _check_code(record, task)
+    if kind == "answer" and (task.visible or task.hidden[1:]):
+        raise record.error(f"task {task_id} can have one answer. Give it one hidden case alone.")
+    if task.method is not None and not task.method.isidentifier():
+        raise record.wrong_type("method", "the bare name of a method")
+    _check_code(record, task)
     _warn_of_misspellings(record)
     return task
+
+
+def _cases(record: Record, kind: str, group: str) -> list[Any]:
+    if kind in KINDS_WITH_AN_ENTRY_POINT:
+        known = ("args", "expected")
+        return [
+            {name: case[name] for name in known if name in case} if type(case) is dict else case
+            for case in record.items(group)
+        ]
+    fields = ("stdin", "expected") if kind == "stdio" else ("expected",)
+    cases = []
+    for number, values in enumerate(record.items(group), 1):
+        if not isinstance(values, dict) or any(values.get(name) is None for name in fields):
+            shape = ", ".join(f'"{name}": "..."' for name in fields)
+            raise record.error(
+                f"{group} case {number} has the wrong shape. Write it as {{{shape}}}."
+            )
+        case = Record(f"{record.place}, {group} case {number}", values)
+        cases.append({name: case.text_or_number(name) for name in fields})
+    return cases
 
 
 def _check_code(record: Record, task: Task) -> None:
@@ -56,10 +80,11 @@ def _check_code(record: Record, task: Task) -> None:
         source.check_syntax(record, "the checker", task.checker)
         if not re.search(r"\bcheck\b", task.checker):
             raise record.error("the checker has no check. Define check(given, expected, output).")
+    check = {"tests": _check_test, "call": _check_call}.get(task.kind)
     for group, cases in (("visible", task.visible), ("hidden", task.hidden)):
         for number, case in enumerate(cases, 1):
-            check = _check_test if task.kind == "tests" else _check_call
-            check(record, f"{group} case {number}", case, task)
+            if check:
+                check(record, f"{group} case {number}", case, task)
 
 
 def _check_test(record: Record, what: str, case: Any, _: Task) -> None:
@@ -75,8 +100,6 @@ def _check_call(record: Record, what: str, case: Any, task: Task) -> None:
         raise record.error(
             f'{what} has the wrong shape. Write it as {{"args": [...], "expected": ...}}.'
         )
-    if _depth(case) > _MAX_CASE_DEPTH:
-        raise record.error(f"{what} is nested over {_MAX_CASE_DEPTH} deep. Flatten it.")
     expected = case["expected"]
     if task.checker is None and task.compare == "table" and not is_table(expected):
         raise record.error(f'{what}: "compare" is table, so make "expected" a list of lists.')
@@ -86,15 +109,6 @@ def _check_call(record: Record, what: str, case: Any, task: Task) -> None:
 
 def is_table(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(row, list) for row in value)
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level:
-        depth += 1
-        inner = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [part for parts in inner for part in parts if isinstance(part, list | dict)]
-    return depth
 
 
 def _warn_of_misspellings(record: Record) -> None:

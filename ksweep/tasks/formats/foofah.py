@@ -3,7 +3,7 @@
 from typing import Any
 
 from ksweep.tasks.fields import Record
-from ksweep.tasks.native import is_table
+from ksweep.tasks.formats.native import is_table
 from ksweep.tasks.task import Task
 
 _TABLES = ("InputTable", "OutputTable", "TestingTable", "TestAnswer")

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from ksweep._errors import InputError
 from ksweep.tasks.fields import Record
-from ksweep.tasks.files import read_records, stem
+from ksweep.tasks.files import stem
+from ksweep.tasks.recorded.ids import TaskIds
+from ksweep.tasks.recorded.layouts import sample_records
+from ksweep.tasks.recorded.openai_batch import FailedLine
 from ksweep.tasks.task import Task
 
 ROLES = ("program", "direct")
@@ -21,6 +24,7 @@ FACTS: dict[str, Callable[[Record, str], object]] = {
     "finish_reason": Record.text,
 }
 MAX_TEXT_CHARACTERS = 16_000_000
+FAILED = "failed"  # The form of a draw that was asked for and never came. Its text says why.
 
 _FORMS = ("solution", "completion", "reply")
 _log = logging.getLogger("ksweep")
@@ -58,14 +62,15 @@ def read_samples(
     named_after: dict[str, Path] = {}
     for source in sources:
         path = source if isinstance(source, Path) else source.path
-        picked = None if isinstance(source, Path) else _arm_to_pick(source)
+        picked = None if isinstance(source, Path) else _arm_to_pick(source, tasks)
         earlier = taken.setdefault(os.path.realpath(path), set())
         if earlier and (picked is None or earlier & {None, picked}):
             raise InputError(f"{path} is given twice, which would count its draws twice. Drop one.")
         earlier.add(picked)
-        sample, default_arm = None, stem(path)
+        sample, default_arm = None, path.resolve().name if path.is_dir() else stem(path)
         most_draws = None if isinstance(source, Path) else source.draws
-        for record in read_records(path) if isinstance(source, Path) else _as_arm(source, picked):
+        records = sample_records(path, tasks)
+        for record in records if isinstance(source, Path) else _as_arm(records, source, picked):
             sample = reader.read(record, default_arm)
             if not record.has("arm") and named_after.setdefault(default_arm, path) != path:
                 _log.warning(
@@ -81,8 +86,8 @@ def read_samples(
             raise InputError(f"{path} holds no sample. Write one JSON object a line.")
 
 
-def _arm_to_pick(arm: RecordedArm) -> str | None:
-    names = dict.fromkeys(record.label("arm") for record in read_records(arm.path))
+def _arm_to_pick(arm: RecordedArm, tasks: Sequence[Task]) -> str | None:
+    names = dict.fromkeys(record.label("arm") for record in sample_records(arm.path, tasks))
     if len(names) > 1 and arm.name not in names:
         raise InputError(
             f"{arm.path} holds several arms ({', '.join(filter(None, names))}), and none is "
@@ -92,16 +97,17 @@ def _arm_to_pick(arm: RecordedArm) -> str | None:
     return arm.name if len(names) > 1 else None
 
 
-def _as_arm(arm: RecordedArm, picked: str | None) -> Iterator[Record]:
+def _as_arm(records: Iterator[Record], arm: RecordedArm, picked: str | None) -> Iterator[Record]:
     given = {"arm": arm.name, "role": arm.role} if arm.role else {"arm": arm.name}
-    for record in read_records(arm.path):
+    for record in records:
         if picked in (None, record.label("arm")):
-            yield Record(record.place, record.values | given)
+            yield type(record)(record.place, record.values | given)
 
 
 class _Reader:
     def __init__(self, tasks: Sequence[Task]) -> None:
-        self._tasks = {task.task_id: task for task in tasks}
+        self._ids = TaskIds(tasks)
+        self._tasks = self._ids.tasks
         self._roles: dict[str, str] = {}
         self._arms_by_look: dict[str, str] = {}
         self._next_draw: dict[tuple[str, str], int] = {}
@@ -126,6 +132,7 @@ class _Reader:
         attempt = record.count("attempt") or 0
         draw = self._draw((task_id, arm), record.count("draw"), attempt)
         form = "direct" if role == "direct" else form
+        form = FAILED if isinstance(record, FailedLine) else form
         return Sample(record.place, task_id, arm, role, draw, attempt, form, text, _facts(record))
 
     def check_gradable(self, record: Record, sample: Sample) -> None:
@@ -148,13 +155,13 @@ class _Reader:
         task_id = record.label("task_id")
         if task_id is None:
             raise record.error('"task_id" is missing. Add the id of the task that this answers.')
-        if task_id not in self._tasks:
+        if (found := self._ids.find(task_id)) is None:
             like = difflib.get_close_matches(task_id, self._tasks, 1, 0) or [*self._tasks]
             raise record.error(
                 f"unknown task id {task_id}. Use an id from the task file, such as {like[0]}, "
                 "or remove the line."
             )
-        return task_id
+        return found
 
     def _draw(self, key: tuple[str, str], given: int | None, attempt: int) -> int:
         """A repair without a number belongs to the draw before it."""

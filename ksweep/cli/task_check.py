@@ -1,0 +1,32 @@
+"""What `ksweep tasks check` shows on a terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from ksweep.cluster.task_check import TaskCheck
+from ksweep.report.tables import printable
+
+_HEADINGS = {
+    "cannot_be_judged": "The task's own code fails",
+    "reference_fails": "The reference fails",
+    "reference_fails_a_visible_case": "The reference fails a visible case",
+    "idle_program_passes": "A program that does nothing passes",
+    "assertion_cannot_fail": "An assertion cannot fail",
+    "hidden_case_is_visible": "A hidden case is also visible",
+    "no_hidden_case": "There is no hidden case",
+}
+
+
+def show(check: TaskCheck, console: Console) -> None:
+    def say(text: str, style: str = "") -> None:
+        console.print(Text(printable(text), style), soft_wrap=True)
+
+    references = f"{check.references_passed:,} of {check.references:,} references pass"
+    say(f"{check.tasks:,} tasks; {references if check.references else 'none has a reference'}.")
+    for problem, heading in _HEADINGS.items():
+        if findings := [each for each in check.findings if each.problem == problem]:
+            say(f"\n{heading} (tasks: {len({each.task_id for each in findings}):,})", "bold")
+        for each in findings:
+            say(f"  {each.task_id}: {each.detail}")
+    if not check.findings:
+        say("Nothing was found.")

@@ -1,0 +1,44 @@
+"""What a reader must know about the tasks themselves: references, limits and visible cases."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ksweep.analysis.pool import Pool
+from ksweep.store.plan import PlannedTask
+
+_NAMED = 5
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (", ..." if names[_NAMED:] else "")
+
+
+def notes_on_tasks(
+    pooled: Sequence[tuple[PlannedTask, Pool]], settings: dict[str, Any]
+) -> Iterator[str]:
+    if failed := [(task, pool) for task, pool in pooled if task.reference_failure]:
+        unsolved = sum(not pool.passed.any() for _, pool in failed)
+        yield (
+            f"The reference fails on {len(failed)} of {len(pooled)} tasks "
+            f"({_some([task.name for task, _ in failed])}). No program passes on {unsolved} of "
+            "them, which may be the task's fault and not the model's. See `ksweep tasks check`."
+        )
+    if misleading := [task.name for task, _ in pooled if task.reference_fails_visible]:
+        yield (
+            f"The reference fails a visible case on {len(misleading)} tasks ({_some(misleading)}): "
+            "there, a right program may not be eligible."
+        )
+    if visible := settings.get("visible"):
+        origin = (
+            "the examples in their prompts"
+            if visible["origin"] == "docstring"
+            else f"their first {visible['origin']} hidden cases (never all), which are still scored"
+        )
+        yield f"--visible: the visible cases of {visible['tasks']} tasks are {origin}."
+    if (auto := settings.get("auto_timeout")) and auto["unmeasured"]:
+        yield (
+            f"{len(auto['unmeasured'])} tasks have no passing reference to measure "
+            f"({_some(auto['unmeasured'])}), so their limit is {auto['fallback']:g} s."
+        )
+    if names := settings.get("tasks_without_cases"):
+        yield f"{len(names)} tasks have no hidden case, and are left out ({_some(names)})."

@@ -1,0 +1,105 @@
+"""Downloading the public sets from their makers, into a cache."""
+
+import http.client
+import logging
+import os
+import shutil
+import tarfile
+import tempfile
+import urllib.request
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ksweep._errors import InputError, KsweepError
+from ksweep.tasks.reading import read_tasks
+
+_GITHUB, _HUB = "https://github.com", "https://huggingface.co/datasets"
+_MBPP = f"{_GITHUB}/google-research/google-research/raw/master/mbpp"
+_EVALPLUS = _GITHUB + "/evalplus/{}_release/releases/download/{}.jsonl.gz"
+_LIVECODEBENCH = f"{_HUB}/livecodebench/code_generation_lite/resolve/main"
+ADDRESSES = {
+    "apps": f"{_HUB}/codeparrot/apps/resolve/main/test.jsonl",
+    "codecontests": f"{_HUB}/deepmind/code_contests/resolve/main/data/"
+    "test-00000-of-00001-9c49eeff30aacaa8.parquet",
+    "foofah": f"{_GITHUB}/markjin1990/foofah_benchmarks/archive/HEAD.tar.gz",
+    "gsm8k": f"{_GITHUB}/openai/grade-school-math/raw/master/grade_school_math/data/test.jsonl",
+    "humaneval": f"{_GITHUB}/openai/human-eval/raw/master/data/HumanEval.jsonl.gz",
+    "humaneval-plus": _EVALPLUS.format("humanevalplus", "v0.1.10/HumanEvalPlus"),
+    "livecodebench-v1": f"{_LIVECODEBENCH}/test.jsonl",
+    **{f"livecodebench-v{n}": f"{_LIVECODEBENCH}/test{n}.jsonl" for n in range(2, 7)},
+    "math500": f"{_GITHUB}/openai/prm800k/raw/main/prm800k/math_splits/test.jsonl",
+    "mbpp": f"{_MBPP}/mbpp.jsonl",
+    "mbpp-plus": _EVALPLUS.format("mbppplus", "v0.2.0/MbppPlus"),
+    "mbpp-sanitized": f"{_MBPP}/sanitized-mbpp.json",
+}
+_PATIENCE_SECONDS = 60
+
+_log = logging.getLogger("ksweep")
+
+
+def fetch(name: str, cache: Path | None, mirror: str | None) -> Path:
+    """Only what was read back as tasks enters the cache, so a broken download never does."""
+    name = name.lower().replace("+", "-plus")
+    if name not in ADDRESSES:
+        raise InputError(f"there is no task set {name}. Choose from {', '.join(ADDRESSES)}.")
+    address = ADDRESSES[name]
+    if mirror := mirror or os.environ.get("KSWEEP_MIRROR"):
+        if urlsplit(mirror).scheme not in ("http", "https"):
+            raise InputError("--mirror is not an address. Write it as http://HOST:PORT.")
+        address = mirror.rstrip("/") + urlsplit(address).path
+    is_archive = address.endswith(".tar.gz")
+    folder = (cache or _usual_cache()) / name
+    target = folder / ("tasks" if is_archive else address.rpartition("/")[2])
+    if target.exists():
+        return target
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix=".part-", dir=folder)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Choose another --cache.") from None
+    with scratch:
+        draft = Path(scratch.name, address.rpartition("/")[2])
+        _download(address, draft)
+        try:
+            draft = _unpacked(draft) if is_archive else draft
+            count = len(read_tasks(draft))
+        except (InputError, tarfile.TarError, EOFError) as error:
+            problem = str(error).replace(f"{scratch.name}/", "")
+            raise KsweepError(f"{address} could not be read as {name}: {problem}") from None
+        if not target.exists():  # Another command may have been quicker.
+            draft.rename(target)
+    _log.info("%s: %d tasks. Its makers' licence applies.", name, count)
+    return target
+
+
+def _usual_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ksweep")
+
+
+def _download(address: str, draft: Path) -> None:
+    _log.info("Downloading %s", address)
+    try:
+        with (
+            urllib.request.urlopen(address, timeout=_PATIENCE_SECONDS) as response,
+            draft.open("wb") as file,
+        ):
+            shutil.copyfileobj(response, file)
+            if response.length:
+                raise OSError(f"it ended {response.length:,} bytes early")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise KsweepError(
+            f"{address} could not be downloaded ({error}). Try again, or use --mirror, or get the "
+            "file on another machine and give it to --tasks."
+        ) from None
+
+
+def _unpacked(archive: Path) -> Path:
+    """Only the files' own names are used, so none can land outside the folder."""
+    folder = archive.with_name("tasks")
+    folder.mkdir()
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            is_task = member.isfile() and member.name.endswith(".txt")
+            if is_task and (content := tar.extractfile(member)):
+                (folder / Path(member.name).name).write_bytes(content.read())
+    return folder

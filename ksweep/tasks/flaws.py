@@ -1,0 +1,63 @@
+"""What is wrong with a task that can be seen without running anything."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from ksweep.tasks import source
+from ksweep.tasks.task import Task
+
+_LONGEST_QUOTE = 120
+
+
+def assertions_that_cannot_fail(task: Task) -> Iterator[str]:
+    """A bare `assert True` is passed over: it does not pose as a test."""
+    for group, cases in (("visible", task.visible), ("hidden", task.hidden)):
+        for number, case in enumerate(cases if task.kind == "tests" else (), 1):
+            for node in ast.walk(source.parse(case)):
+                test = _asserted(node)
+                if test and not isinstance(test, ast.Constant) and _is_always_true(test):
+                    yield f"{group} case {number}: {ast.unparse(node)[:_LONGEST_QUOTE]}"
+
+
+def _asserted(node: ast.AST) -> ast.expr | None:
+    match node:
+        case ast.Assert(test) | ast.Call(ast.Attribute(attr="assertTrue"), [test, *_]):
+            return test
+        case ast.Call(ast.Attribute(attr="assertEqual"), [left, right, *_]):
+            return ast.Compare(left, [ast.Eq()], [right])
+    return None
+
+
+def _is_always_true(test: ast.expr) -> bool:
+    match test:
+        case ast.Constant(value):
+            return bool(value)
+        case ast.UnaryOp(ast.Not(), ast.Constant(value)):
+            return not value
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+            return any(not isinstance(item, ast.Starred) for item in items)
+        case ast.GeneratorExp() | ast.Lambda():
+            return True
+        case ast.BoolOp(ast.And(), values):
+            return all(map(_is_always_true, values))
+        case ast.BoolOp(ast.Or(), values):
+            negated = {ast.dump(ast.UnaryOp(ast.Not(), value)) for value in values}
+            return any(_is_always_true(value) or ast.dump(value) in negated for value in values)
+        case ast.Compare(ast.Call(ast.Name("len")), [ast.GtE()], [ast.Constant(0)]):
+            return True
+        case ast.Compare(left, [ast.Eq() | ast.Is() | ast.LtE() | ast.GtE()], [right]):
+            return ast.dump(left) == ast.dump(right)
+    return False
+
+
+def hidden_cases_that_are_visible(task: Task) -> list[int]:
+    """Their numbers, from 1."""
+    shown = {_question(task, case) for case in task.visible}
+    return [n for n, case in enumerate(task.hidden, 1) if shown and _question(task, case) in shown]
+
+
+def _question(task: Task, case: Any) -> str:
+    if task.kind == "tests":
+        return ast.dump(source.parse(case))
+    return case["stdin"].strip() if task.kind == "stdio" else repr(case["args"])

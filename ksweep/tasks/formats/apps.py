@@ -1,0 +1,64 @@
+"""APPS, whose cases are JSON inside a string, in several shapes."""
+
+import re
+from typing import Any
+
+from ksweep.tasks.fields import Record
+from ksweep.tasks.formats import contests
+from ksweep.tasks.task import Task
+
+
+def recognises(record: Record) -> bool:
+    return "input_output" in record.values
+
+
+def read(record: Record, task_id: str) -> Task:
+    tests, starter = record.nested("input_output"), record.text("starter_code")
+    inputs, outputs = tests.items("inputs"), tests.items("outputs")
+    if len(inputs) != len(outputs):
+        raise tests.error(f"{len(inputs)} inputs have {len(outputs)} outputs. Give each its own.")
+    shape: dict[str, Any]
+    if name := tests.text("fn_name"):
+        shape = contests.callee(record, name, starter) | {"hidden": _calls(inputs, outputs)}
+    else:
+        pairs = zip(map(_as_lines, inputs), map(_as_lines, outputs), strict=True)
+        cases = [{"stdin": given, "expected": expected} for given, expected in pairs]
+        shape = {"kind": "stdio", "hidden": cases}
+    solutions = record.decoded("solutions")
+    return Task(
+        task_id=task_id,
+        prompt=contests.with_starter(record.text("question") or "", starter),
+        reference=contests.first_that_parses(solutions if isinstance(solutions, list) else ()),
+        family=record.text("difficulty") or None,
+        **shape,
+    )
+
+
+def _as_lines(value: object) -> str:
+    if not isinstance(value, list):
+        return str(value)
+    lines = (" ".join(map(str, line)) if isinstance(line, list) else line for line in value)
+    return "".join(f"{line}".removesuffix("\n") + "\n" for line in lines)
+
+
+def _calls(inputs: list[Any], outputs: list[Any]) -> list[dict[str, Any]]:
+    """Nothing says whether a one-item list is the value or a wrapping, so both pass."""
+    are_plainly_lists = all(isinstance(each, list) for each in outputs) and any(
+        len(each) != 1 for each in outputs
+    )
+    cases = []
+    for given, output in zip(inputs, outputs, strict=True):
+        is_wrapped = isinstance(output, list) and len(output) == 1 and not are_plainly_lists
+        readings = [output[0], output] if is_wrapped else [output]
+        if (numbered := _with_integer_keys(readings[0])) is not readings[0]:
+            readings.insert(0, numbered)
+        arguments = [*map(_with_integer_keys, given if isinstance(given, list) else [given])]
+        cases.append({"args": arguments, "expected": readings[0], "also": readings[1:]})
+    return cases
+
+
+def _with_integer_keys(value: Any) -> Any:
+    """JSON made them strings."""
+    if isinstance(value, dict) and value and all(re.fullmatch(r"-?\d{1,18}", k) for k in value):
+        return {int(key): each for key, each in value.items()}
+    return value

@@ -1,0 +1,46 @@
+"""What the readers of programming contests share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ksweep.tasks import source
+from ksweep.tasks.fields import Record
+
+_ALL_NAMES_OF = (
+    *("string", "re", "datetime", "collections", "heapq", "bisect", "copy", "math", "random"),
+    *("statistics", "itertools", "functools", "operator", "io", "sys", "json"),
+)
+# LeetCode binds these for a solution, and so do the graders of the sets taken from it.
+USUAL_NAMES = (
+    "".join(f"from {module} import *\n" for module in (*_ALL_NAMES_OF, "builtins", "typing"))
+    + f"import {', '.join(_ALL_NAMES_OF)}\nsys.setrecursionlimit(50000)\n"
+)
+
+
+def with_starter(question: str, starter: str | None) -> str:
+    if not (starter or "").strip():
+        return question
+    return f"{question.rstrip()}\n\nBegin with:\n```python\n{(starter or '').rstrip()}\n```"
+
+
+def callee(record: Record, name: str, starter: str | None) -> dict[str, Any]:
+    """The fields of a task that calls `name`, as a method unless the starter shows a function."""
+    if not name.isidentifier():
+        raise record.error(f"{name!r} is not a function's name. Correct it.")
+    is_function = source.has_function(starter or "", name)
+    target = {"entry_point": name} if is_function else {"entry_point": "Solution", "method": name}
+    return {"kind": "call", "prefix": USUAL_NAMES, **target}
+
+
+def paired(record: Record, name: str) -> list[dict[str, str]]:
+    """Cases from parallel lists of inputs and outputs."""
+    tests = record.nested(name)
+    inputs, outputs = tests.strings("input"), tests.strings("output")
+    if len(inputs) != len(outputs):
+        raise tests.error(f"{len(inputs)} inputs have {len(outputs)} outputs. Give each its own.")
+    return [{"stdin": one, "expected": other} for one, other in zip(inputs, outputs, strict=True)]
+
+
+def first_that_parses(solutions: Iterable[object]) -> str | None:
+    """Many are in Python 2."""
+    return next((s for s in solutions if isinstance(s, str) and source.is_python(s)), None)

@@ -1,0 +1,21 @@
+"""Large Language Monkeys' contest files, which hold a task's cases beside its samples."""
+
+from ksweep.tasks.fields import Record
+from ksweep.tasks.formats import codecontests, contests
+from ksweep.tasks.task import Task
+
+
+def recognises(record: Record) -> bool:
+    return "question" in record.values and isinstance(record.values.get("test_cases"), dict)
+
+
+def read(record: Record, task_id: str) -> Task:
+    return Task(
+        task_id=task_id,
+        kind="stdio",
+        prompt=record.text("question") or "",
+        hidden=contests.paired(record, "test_cases"),
+        tolerance=codecontests.TOLERANCE,
+        ignore_case=True,
+        timeout=record.number("timeout", 0) or None,
+    )

@@ -1,0 +1,34 @@
+"""GSM8K and MATH: a question, and a worked solution that ends in its answer."""
+
+from ksweep.tasks.boxed import last_boxed
+from ksweep.tasks.fields import Record
+from ksweep.tasks.task import Task
+
+_QUESTIONS = ("question", "problem")
+_ANSWERS = ("answer", "gt_answer", "solution")
+
+
+def recognises(record: Record) -> bool:
+    return any(map(record.has, _QUESTIONS)) and any(map(record.has, _ANSWERS))
+
+
+def read(record: Record, task_id: str) -> Task:
+    return Task(
+        task_id=task_id,
+        kind="answer",
+        prompt=record.text("question") or record.text("problem") or "",
+        hidden=[{"expected": _answer(record)}],
+        family=record.label("type") or record.label("subject"),
+    )
+
+
+def _answer(record: Record) -> str:
+    for name in filter(record.has, _ANSWERS):
+        text = record.text_or_number(name).strip()
+        is_worked = name == "solution" or "\n" in text
+        answer = text.rpartition("####")[2].strip() if "####" in text else last_boxed(text)
+        if answer := answer or ("" if is_worked else text):
+            return answer
+    raise record.error(
+        r'there is no final answer. Put it after #### or in \boxed{}, or alone in "answer".'
+    )

@@ -1,0 +1,1 @@
+"""Recorded samples, and one reader for each tool's way of saving them."""

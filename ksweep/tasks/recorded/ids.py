@@ -1,0 +1,31 @@
+"""Finding a task by the names that other tools give it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from ksweep.tasks.task import Task
+
+
+class TaskIds:
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks = {task.task_id: task for task in tasks}
+        self._in_file_names = {task_id.replace("/", "_"): task_id for task_id in self.tasks}
+
+    def find(self, name: str) -> str | None:
+        """EvalPlus writes HumanEval/0 as HumanEval_0, and MBPP's task 2 as Mbpp/2."""
+        if name in self.tasks:
+            return name
+        is_mbpp = name.startswith(("Mbpp/", "Mbpp_")) and name[5:] in self.tasks
+        return self._in_file_names.get(name) or (name[5:] if is_mbpp else None)
+
+    def asking(self, question: str, preferred: str) -> str | None:
+        found = self._by_question.get(question.strip(), []) if question.strip() else []
+        return preferred if preferred in found else next(iter(found), None)
+
+    @cached_property
+    def _by_question(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for task in self.tasks.values():
+            found[task.prompt.strip()].append(task.task_id)
+        return found

@@ -1,0 +1,46 @@
+"""The limits on a task, checked as it is read. Past them, no program could be judged."""
+
+from typing import Any
+
+from ksweep.tasks.fields import Record
+from ksweep.tasks.task import MAX_EXPECTED_OUTPUT_BYTES, MAX_TASK_BYTES, Task
+
+_MAX_DEPTH = 150
+_MAX_ITEMS = 10_000_000
+_MAX_EXPECTED_VALUE_BYTES = 30 << 20
+
+
+def check_sizes(record: Record, task: Task) -> None:
+    total = total_items = 0
+    for group, cases in (("visible", task.visible), ("hidden", task.hidden)):
+        for number, case in enumerate(cases, 1):
+            depth, items, size = _measure(case)
+            total, total_items = total + size, total_items + items
+            if depth > _MAX_DEPTH:
+                raise record.error(
+                    f"{group} case {number} is nested over {_MAX_DEPTH} deep. Flatten it."
+                )
+            most = MAX_EXPECTED_OUTPUT_BYTES if task.kind == "stdio" else _MAX_EXPECTED_VALUE_BYTES
+            if size >= most and task.kind != "tests" and _measure(case.get("expected"))[2] >= most:
+                raise record.error(
+                    f"{group} case {number} expects {most >> 20} MB or more, which no program may "
+                    "give. Make the case smaller."
+                )
+    if total > MAX_TASK_BYTES or total_items > _MAX_ITEMS:
+        raise record.error(
+            f"the cases of task {task.task_id} hold over {MAX_TASK_BYTES >> 20} MB or "
+            f"{_MAX_ITEMS:,} items. Drop some, or split the task."
+        )
+
+
+def _measure(value: Any) -> tuple[int, int, int]:
+    """Depth, items and, roughly, bytes."""
+    depth = items = size = 0
+    level = [value]
+    while level and depth <= _MAX_DEPTH:
+        items += len(level)
+        size += len(level) + sum(len(each) for each in level if type(each) is str)
+        holders = [each for each in level if isinstance(each, list | dict)]
+        depth += bool(holders)
+        level = [part for h in holders for part in (h.values() if isinstance(h, dict) else h)]
+    return depth, items, size
