@@ -8,7 +8,7 @@ import docker
 import pytest
 from helpers import calls, case, judge_in, prepare_or_skip
 
-from ksweep import InputError
+from ksweep import InputError, demo
 from ksweep.executor.choice import Needs, prepare
 from ksweep.executor.sandbox import Sandbox
 
@@ -47,3 +47,10 @@ def test_an_image_that_is_not_there_is_never_pulled():
     prepare_or_skip("docker")
     with pytest.raises(InputError, match="Build or pull it first"):
         prepare("docker", Needs(image="ksweep-test-absent"))
+
+
+def test_a_runtime_that_the_engine_lacks_is_refused_and_nothing_weaker_is_used(monkeypatch):
+    prepare_or_skip("docker")
+    monkeypatch.setenv("KSWEEP_DOCKER_RUNTIME", "absent")
+    with pytest.raises(InputError, match="Set KSWEEP_DOCKER_RUNTIME"):
+        demo()

@@ -73,8 +73,10 @@ def _open(name: str, needs: Needs, stack: ExitStack) -> tuple[Choice, Sandbox]:
         backend = NativeBackend(runtime, namespaces=not os.environ.get("KSWEEP_NO_NAMESPACES"))
     sandbox = stack.enter_context(open_proven(backend))
     facts = sandbox.facts
+    oci_runtime = backend.identity.get("oci_runtime")
     walls = {
         "container": name == "docker",
+        str(oci_runtime): oci_runtime,
         "namespaces": name == "native" and facts["private_root"],
         "Landlock": facts["landlock"] > (1 if facts["private_root"] else 0),
         "seccomp": True,
@@ -100,6 +102,8 @@ def choose(names: Sequence[str], needs: Needs, stack: ExitStack) -> tuple[Choice
 def _mend(name: str, needs: Needs, error: SandboxError) -> str:
     if needs.preload and "No module named" in str(error):
         return "Check --preload, and name the module's package with --package."
+    if "runtime" in str(error) and "KSWEEP_DOCKER_RUNTIME" in os.environ:
+        return "Set KSWEEP_DOCKER_RUNTIME to a runtime that `docker info` lists, or unset it."
     if needs.image and "engine" not in str(error):
         return "The image needs python3, version 3.11 or later, on its PATH."
     return MENDS[name]

@@ -60,13 +60,15 @@ class DockerBackend:
     image: str
     base_image: str | None
     memory: int
+    oci_runtime: str | None = None  # None: the engine's default.
     name: str = "docker"
 
     @property
     def identity(self) -> dict[str, object]:
+        kernel: dict[str, object] = {"oci_runtime": self.oci_runtime} if self.oci_runtime else {}
         if self.base_image:
-            return {"image": self.base_image}
-        return {"python": sys.version, "packages": self.runtime.versions}
+            return {"image": self.base_image, **kernel}
+        return {"python": sys.version, "packages": self.runtime.versions, **kernel}
 
     def open(self, core: int | None) -> Link:
         with _engine_errors():
@@ -99,6 +101,7 @@ class DockerBackend:
             tmpfs=dict.fromkeys(settings["scratch"], tmpfs),
             log_config=docker.types.LogConfig(type="none"),
             auto_remove=True,
+            runtime=self.oci_runtime,
         )
         created = engine.create_container(
             self.image,
@@ -130,7 +133,8 @@ def prepare_docker(
                 runtime = image_runtime(environment, preload, algebra)
             _remove_abandoned(engine)
             name = ensure_image(engine, runtime.settings(private_root=True, core=None), base)
-    return DockerBackend(runtime, address, name, base, memory)
+    oci_runtime = os.environ.get("KSWEEP_DOCKER_RUNTIME") or None
+    return DockerBackend(runtime, address, name, base, memory, oci_runtime)
 
 
 def _inspect_users_image(engine: docker.APIClient, image: str) -> tuple[str, dict[str, str]]:

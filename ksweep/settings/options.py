@@ -142,6 +142,8 @@ def _check_live_settings(sweep: Sweep) -> None:
 def sandboxes(name: str, needs: Needs, preferred: str) -> list[str]:
     if name != "auto" and name not in MENDS:
         raise InputError(f"--sandbox: there is no {name}. Choose from auto, {', '.join(MENDS)}.")
+    if name == "auto" and os.environ.get("KSWEEP_DOCKER_RUNTIME"):
+        name = "docker"  # Whoever asks for a stronger wall must not get a weaker one.
     if needs.image is not None:
         if name == "native" or needs.packages:
             raise InputError(
