@@ -19,8 +19,9 @@ from ksweep.executor.jobs import Rules
 from ksweep.report.exports import writer_for
 from ksweep.report.rows import Attempt, all_attempts
 from ksweep.settings.options import check_whole, listed, sandboxes, setup_from, sweep_from
-from ksweep.store.folder import DATABASE, MANIFEST
+from ksweep.store.folder import DATABASE, MANIFEST, input_hashes
 from ksweep.store.reader import open_run
+from ksweep.tasks.files import sha256
 
 Location = str | os.PathLike[str]
 
@@ -30,6 +31,7 @@ class _TaskFlags(TypedDict, total=False):
     timeout: float | Literal["auto"] | None
     memory: int | None
     workers: int | None
+    task_limits: bool | None
     visible: Literal["docstring"] | int | None
     only: str | Sequence[str] | None
     limit: int | None
@@ -145,11 +147,12 @@ def export(
     folder: Location,
     output: Location | BinaryIO,
     *,
-    format: str = "jsonl",  # noqa: A002 (the flag's name)
+    format: str | None = None,  # noqa: A002 (the flag's name)
     pass_number: int | None = None,
 ) -> None:
     """Writes a run's attempts as jsonl, csv, parquet or human-eval, to a path or binary file."""
-    write = writer_for(format)
+    ending = Path(output).suffix[1:].lower() if isinstance(output, str | os.PathLike) else ""
+    write = writer_for(format or (ending if ending in ("csv", "parquet") else "jsonl"))
     check_whole("--pass", pass_number)
     with open_run(Path(folder)) as reader, ExitStack() as stack:
         if isinstance(output, str | os.PathLike):
@@ -193,6 +196,8 @@ def _replacing(path: Path, folder: Path) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
     if target in (folder.resolve() / DATABASE, folder.resolve() / MANIFEST):
         raise InputError(f"{path} is part of the run folder. Choose another -o.")
+    if path.is_file() and sha256(path) in input_hashes(folder):
+        raise InputError(f"{path} is one of this run's inputs. Choose another -o.")
     in_place = path.exists() and not path.is_file()
     draft = path if in_place else target.with_name(f".{target.name}.{os.getpid()}.part")
     try:

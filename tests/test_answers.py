@@ -23,10 +23,29 @@ def sandbox():
 # The answers of a row are equivalent, and no two rows are.
 ROWS = r"""
 4250 | \$4,250.00 | 4{,}250 | 4,\!250 | 4250 dollars | 4.25 \times 10^3 | 4.25e3 | x = 4,250
--6 | −6 | -\frac{12}{2} | \frac{-12}{2} | -6^\circ | -6\text{ cm}^2 | -6.0 | 2 - 8 = -6
-6 | +6 | 3! | \binom{4}{2} | \sqrt{36} | 6\% | \log_2 64 | |-6| | 6\,\text{m/s} | \mathbf{6} | 06
+-6 | −6 | \sqrt[3]{-216} | -\frac{12}{2} | \frac{-12}{2} | -6^\circ | -6\text{ cm}^2 | -6.0 | 2 - 8 = -6
+6 | +6 | 2(3) | (2)(3) | 6 m | 6 °C | 6\text{ cm²} | 6^{\text{th}} | \frac12(12) | 3! | \binom{4}{2} | \sqrt{36} | 6\% | \log_2 64 | |-6| | 6\,\text{m/s} | \mathbf{6} | 06
 \frac{3}{8} | \dfrac38 | 0.375 | .375 | 3/8 | \frac{6}{16} | \frac{3}{8} \approx 0.38 | 3 \cdot 2^{-3}
 0.38
+\frac12 | \sin 30^\circ | \cos(60°) | \frac{500}{1,000}
+10080 | 10 080 | 10\ 080
+6 \text{ or more}
+6\text{ dozen} | 72
+30, 150 | 30^\circ,150^\circ
+1, 1, 2
+1, 2
+\{1 \pm \sqrt5, -2\} | -2, 1 + \sqrt5, 1 - \sqrt5
+|x-5|
+5-x
+|xy|
+xy
+\lfloor n/3 \rfloor
+\lfloor n/4 \rfloor
+\lceil n/2 \rceil
+\lfloor n/2 \rfloor + 1
+x < 1 \text{ and } x \ge 2
+\text{(B) or (C)}
+(3, 4) | r = 3, h = 4
 \frac13 | 0.\overline{3} | 3^{-1} | \frac{0.1}{0.3}
 0.333333
 2\frac{1}{2} | 2 1/2 | 2.5 | \frac52 | 2 \frac12 \text{ hours}
@@ -103,6 +122,15 @@ def test_different_answers_fail_and_vote_apart(judge):
     ("task", "answer", "verdict"),
     [
         (asks("x = 3"), "y = 3", "wrong"),
+        (asks("5 cm"), r"5\text{ km}", "wrong"),
+        (asks(r"4\text{ p.m.}"), r"4\text{ a.m.}", "wrong"),
+        (asks("15"), "m+n=15", "pass"),
+        (asks("15"), r"\textbf{(C) }15", "pass"),
+        (asks("0.25"), r"25\%", "pass"),
+        (asks("52_8"), "52", "pass"),
+        (asks("y=-2x+3"), "2x+y=3", "pass"),
+        (asks("y=-2x+3"), "2x+y=4", "wrong"),
+        (asks("1", checker="def check(*_): return 0"), "1", "wrong"),
         (asks("3"), "3} or \\boxed{4", "wrong"),
         (asks(r"\frac13", tolerance=1e-3), "0.333", "pass"),
         (asks(r"(\pi, 1)", tolerance=1e-2), "(3.14, 1)", "pass"),
@@ -150,6 +178,32 @@ def test_a_reply_without_an_answer_has_no_vote(judge):
         ("So half: 1/2.", "1/2"),
         ("(-3, 8]", "(-3, 8]"),
         ("Yes", "Yes"),
+        ("The answer is 5. Wait, that is 3 + 4. So she has 7.", "7"),
+        ('{"reasoning": "2+3", "answer": 5, "confidence": 0.9}', "5"),
+        ("The answer is the point (1, 2).", "(1, 2)"),
+        ("The answer is 2√3 units.", r"2\sqrt3"),
+        ("So it has 2^10 parts.", "2^10"),
+        (r"Thus the probability is \frac{3}{4}.", "3/4"),
+        ("So the area is 25 cm^2.", "25"),
+        ("So the area is 25 cm$^2$.", "25"),
+        (r"The total is \$1{,}250.", "1250"),
+        ("So it is \u20135 degrees.", "-5"),
+        ("**Answer:** For 16 glasses, he pays **$64**.", "64"),
+        ("It was **3**. So he pays **$64** for the 16 glasses.", "64"),
+        ("The answer is 5 because x = 3.", "5"),
+        ("The answer is 5, since $2x=10$.", "5"),
+        ("The answer is not 5, but 7.", "7"),
+        ("#### 2. **Add** them\nSo she has 5.", "5"),
+        ("Answer:\n1. She has 2.\n2. So she has 5", "5"),
+        ("A: 3 apples\nB: 2 apples\nIn all there are 5", "5"),
+        ("The answer is an integer from 0 to 999. The total is 5.", "5"),
+        ("Final answer:\n- 5", "5"),
+        ("So \\boxed{3}? No.\nFinal answer: 7", "7"),
+        (r"\[x=\boxed{1}\] or \[x=\boxed{2}\]", "1, 2"),
+        ("The answer is 5 apples or maybe 7.", "5, 7"),
+        ("It could be 5 or 7.", "5, 7"),
+        ("Answer: option C", "C"),
+        (" It is 4.\nA: 4\n\nQ: And 9?\nA: 9", "4"),
         ("I do not know.", None),
     ],
 )

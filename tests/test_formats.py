@@ -299,3 +299,20 @@ def test_a_failed_or_absent_batch_line_is_a_missing_draw(tmp_path, read):
         ("T/0", [(2, 2)], "the batch gave no reply"),
         ("T/1", [(1, 1)], "the batch gave no reply"),
     ]
+
+
+def test_a_folder_of_sample_files_has_an_arm_for_each(tmp_path, read):
+    (tmp_path / "a").mkdir()
+    for name in ("x.jsonl", "x.jsonl_results.jsonl", "y.jsonl"):
+        write_lines(tmp_path / "a" / name, [{"task_id": "T/0", "completion": "1"}])
+    assert [row[1] for row in read("a")] == ["x", "y"]
+
+
+def test_splits_are_not_merged_and_requests_are_not_miscounted(tmp_path):
+    for split in ("train", "test"):
+        write_lines(tmp_path / f"{split}.jsonl", [TASKS["gsm8k"][0]] * 2)
+    with pytest.raises(ksweep.InputError, match="several splits"):
+        read_tasks(tmp_path)
+    batch = write_lines(tmp_path / "batch", [batch_line("request-1", "1200")])
+    with pytest.raises(ksweep.InputError, match="count from 1"):
+        list(read_samples([batch], read_tasks(tmp_path / "test.jsonl"), {"0", "1"}))

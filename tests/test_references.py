@@ -76,7 +76,7 @@ def test_assertions_that_cannot_fail(test, cannot_fail):
 
 def test_automatic_limits_are_fixed_and_failing_references_are_named(tmp_path):
     rows = [task("quick"), task("slow", SPINS.format(0.1)), task("own", timeout=2)]
-    rows += [task("none", None), task("broken", hidden=["assert f(1) == 3"])]
+    rows += [task("none", None), task("broken", "f = lambda x: 1 / 0"), task("wrong", "f = abs")]
     samples = [{"task_id": row["task_id"], "solution": SPINS.format(0.4)} for row in rows]
     command = (
         *("run", "--tasks", write_lines(tmp_path / "t.jsonl", rows), "--out", tmp_path / "run"),
@@ -84,16 +84,16 @@ def test_automatic_limits_are_fixed_and_failing_references_are_named(tmp_path):
         *("--timeout", "auto", "--sandbox", "native"),
     )
     finished = ksweep_command(*command)
-    assert "The reference fails on 1 of 4 tasks" in finished.stderr
+    assert "The reference fails on 2 of 5 tasks" in finished.stderr
     assert "No program passes on 1 of them" in finished.stdout
     assert "10 x the reference's time" in finished.stdout
     verdicts = [each.verdict for each in ksweep.attempts(tmp_path / "run")]
-    assert verdicts == ["timeout", "pass", "pass", "pass", "wrong"]
+    assert verdicts == ["timeout", "pass", "pass", "pass", "pass", "timeout"]
     report = ksweep.report(tmp_path / "run")
     limits = report.settings["auto_timeout"]["seconds"]
-    assert limits == {"quick": 0.2, "slow": pytest.approx(1, 0.2), "own": 2, "none": 3, "broken": 3}
-    assert [*report.failed_references] == ["broken"]
-    assert "Resuming: 5 of 5" in ksweep_command(*command).stderr
+    assert [*limits.values()] == [0.2, pytest.approx(1, 0.2), 2, 3, 3, 0.2]
+    assert [*report.failed_references] == ["broken", "wrong"]
+    assert "Resuming: 6 of 6" in ksweep_command(*command).stderr
     assert ksweep.report(tmp_path / "run") == report
 
 
@@ -108,6 +108,7 @@ DOCUMENTED = '''def f(x) -> int:
     * f(2) should return "a. b", since it must
     f(3)  # returns None
     f(4) == 4 + 4
+    f(y = 5) == 5
     f([1, 2]) ➞ (3, 'a')
     """
 '''

@@ -131,7 +131,7 @@ def test_a_prefix_may_read(judge):
 
 
 @pytest.mark.parametrize(
-    "reply", ['It is "1 2\\n3".', "1 2\n3", "```\n1 2 3\n```", "[[1, 2], [3]]"]
+    "reply", ['It is "1 2\\n3".', "1 2\n3", "```\n1 2 3\n```", "[[1, 2], [3]]", "Output: 1 2 3"]
 )
 def test_a_direct_answer(judge, reply):
     assert judge(prints("1 2\n3\n"), reply, "direct").verdict == "pass"
@@ -147,6 +147,10 @@ RIGHT = "n = int(input())\nprint(n)"
         f"```python\nprint(input() + 1)\n```\nBetter:\n```\n{RIGHT}\n```",
         f"```python\n{RIGHT}\n```\n```python\nn = input()\n```\n```python\nprint(n)\n```",
         f"```python\n{RIGHT}\n```\n```python\nsys.stdin = io.StringIO('5')\nprint(input())\n```",
+        f"```python\n{RIGHT}\n```\n```\ninput 5, print 5\n```",
+        f"```python\n{RIGHT}\n```\n```python\nprint(subprocess.run('a', input=input()))\n```",
+        f"<answer>{RIGHT}</answer>",
+        f"```text\n{RIGHT}\n```",
         f"Here is the program.\n\n{RIGHT}\n\nIt reads a number and prints it.",
         f" ```{RIGHT}```\nQ: Write python code",
         f"<think>```python\nprint(input(), 0)\n```</think>```python\n{RIGHT}",
@@ -156,7 +160,19 @@ def test_the_program_in_a_reply(reply):
     assert extract(prints(""), "reply", reply).text.strip() == RIGHT
 
 
+def test_no_line_of_an_unfenced_program_is_dropped():
+    code = (
+        "n, = map(int, input())\nr  = [\n1,\n]\nx: int\nmatch n:\n case 1: pass\nn and print (r)\n"
+    )
+    assert extract(prints(""), "reply", f"Here's how:\n{code}That is all.").text == code
+
+
 def test_a_program_in_two_blocks_and_none_at_all():
     reply = "```python\ndef main():\n    print(input())\n```\nThen:\n```python\nmain()\n```"
     assert extract(prints(""), "reply", reply).text == "def main():\n    print(input())\n\nmain()\n"
     assert extract(prints(""), "reply", "I would print the input.\n```\n5\n```") is None
+
+
+def test_a_checker_that_is_true_whatever_it_means_is_at_fault(judge):
+    outcome = judge(prints("1", checker="def check(*_): return False, 'why'"), "print(2)")
+    assert outcome.reason == "its checker returns a tuple, not True or False"

@@ -107,6 +107,7 @@ def _how_tasks_run(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         metavar="SECONDS|auto",
         help=f"CPU time a case (default: {Rules.timeout:g}); auto: from each reference's time",
     )
+    add("--task-limits", action=argparse.BooleanOptionalAction, help="no: ignore the tasks' own")
     add(
         "--visible",
         type=_number_or_word,
@@ -182,6 +183,8 @@ def _pass(command: argparse.ArgumentParser) -> None:
 
 def _export(command: argparse.ArgumentParser) -> None:
     command.add_argument("folder", metavar="DIR")
-    command.add_argument("--format", default="jsonl", choices=list(WRITERS))
+    command.add_argument(
+        "--format", choices=list(WRITERS), help="default: by -o's ending, or jsonl"
+    )
     command.add_argument("-o", "--output", metavar="PATH", help="default: standard output")
     _pass(command)

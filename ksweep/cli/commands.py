@@ -40,7 +40,7 @@ def _sweep(start: Callable[..., Report], flags: dict[str, Any], errors: Console)
         figures = start(**flags, on_progress=on_progress)
     _print_report(figures, as_json)
     if not figures.complete:
-        _log.warning("The sweep is unfinished; the report says why. The same command resumes it.")
+        _log.warning("The sweep is unfinished; the report says why. Mend that, and run it again.")
     return 0 if figures.complete else 1
 
 

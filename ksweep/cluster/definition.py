@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ksweep._errors import InputError
@@ -41,6 +41,7 @@ class Setup:
     limit: int | None = None
     auto_timeout: bool = False  # Then the rules' own is for tasks that cannot be measured.
     visible: str | int | None = None
+    task_limits: bool = True
 
     @property
     def usable_workers(self) -> int:
@@ -91,6 +92,8 @@ def chosen_tasks(setup: Setup) -> Chosen:
     in_file = read_tasks(setup.tasks)
     selected = select(in_file, setup.only, setup.stride, setup.limit)
     tasks = [with_visible_cases(task, setup.visible) for task in selected if task.hidden]
+    if not setup.task_limits:
+        tasks = [replace(task, timeout=None, memory=None) for task in tasks]
     if not tasks:
         raise InputError(
             f"{setup.tasks}: task {selected[0].task_id} has no hidden case, nor has any other that "

@@ -79,6 +79,7 @@ def _plan(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibratio
         "tasks_in_file": len(chosen.in_file),
         "tasks_chosen": len(inputs.tasks),
         "tasks_without_cases": chosen.without_cases,
+        "tasks_with_own_limits": sum(bool(task.timeout or task.memory) for task in chosen.tasks),
         "visible": None if sweep.visible is None else visible,
         **calibration.settings,
     }

@@ -76,6 +76,7 @@ def _problems(
 ) -> Iterator[tuple[str, str]]:
     if isinstance(idle, Failure):
         yield "cannot_be_judged", idle.reason
+        reference = None  # It would only say the same.
     elif idle and idle.verdict == "pass":
         nothing = "prints nothing" if task.kind == "stdio" else "returns None"
         yield "idle_program_passes", f"a program that {nothing} {idle.detail}"

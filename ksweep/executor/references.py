@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ksweep.executor.jobs import Grading, Job, Rules, grading_of, job_for
 from ksweep.executor.pool import Outcome
-from ksweep.executor.runner.protocol import PASS
+from ksweep.executor.runner.protocol import PASS, WRONG
 from ksweep.executor.runner.wire import unpack
 from ksweep.generation.extraction import extract
 from ksweep.tasks.task import Task
@@ -20,22 +20,25 @@ _MEASURING_SECONDS = 30.0
 class Measured(NamedTuple):
     failure: str | None  # On the hidden cases.
     visible_failure: str | None
-    seconds: float  # The CPU time of its slowest case.
+    seconds: float | None  # The CPU time of its slowest case, if it gave every output.
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Measured":
         if isinstance(outcome, Failure):
-            return cls(f"not judged, because {outcome.reason}", None, 0.0)
-        cases = unpack(outcome.cases)
+            return cls(f"not judged, because {outcome.reason}", None, None)
+        groups = unpack(outcome.cases)
+        cases = [*groups["visible"], *groups["hidden"]]
+        ran_through = all(case["verdict"] in (PASS, WRONG) for case in groups["hidden"])
         return cls(
             None if outcome.verdict == PASS else f"{outcome.verdict}: {outcome.detail}",
             outcome.visible_detail if outcome.visible_passed is False else None,
-            max(case["cpu"] for group in cases.values() for case in group),
+            # Also if they are wrong: no limit may follow from a hidden expected value.
+            max(case["cpu"] for case in cases) if ran_through else None,
         )
 
     @property
     def auto_timeout(self) -> float | None:
-        if self.failure is not None:
+        if self.seconds is None:
             return None
         return max(math.ceil(AUTO_FACTOR * self.seconds * 100) / 100, AUTO_FLOOR_SECONDS)
 

@@ -11,7 +11,10 @@ _OPENS_CODE = re.compile(
     r"(async )?def \w+\s*\(|class \w+\s*[(:]|@\w|try:\s*$|\w++(, \w++)*+ ?(: [\w\[\], .|]+)?= ?\S"
     r"|import [\w.]+( as \w+)?\s*($|[,;#])|from [\w.]+ import "
 )
-_OPENS_A_SCRIPT = re.compile(rf"{_OPENS_CODE.pattern}|(for|while|if|with) |[\w.]+\(|\w+,\S.*=")
+_LIKE_PROSE = re.compile(
+    r"\*\*|[-*>$] |\d+\. |[A-Z][a-z]*+(?:['\u2019]\w|[:.!,]\s*+$|[:!,] [^=]*$| [^=(]*[.:!]$)"
+)
+_JOINING = frozenset([*keyword.kwlist, "match", "case"])
 _GOES_ON_AS_CODE = re.compile(
     r"[\s#@)\]}\"'(\[{]|$"
     r"|(def|class|import|from|async|assert|del|raise|pass|global|return|yield)\b"
@@ -59,12 +62,22 @@ def code_in(text: str, entry_point: str) -> str:
     return "\n".join(kept) + "\n"
 
 
+def _is_prose(line: str) -> bool:
+    """Only where it cannot be code: a line that is dropped wrongly would change the program."""
+    if line[:1] in ("", " ", "\t", "#"):
+        return False
+    pairs = (filter(None, pair) for pair in _NEIGHBOURS.findall(bare(line)))
+    return bool(_LIKE_PROSE.match(line)) or not all(_JOINING.intersection(pair) for pair in pairs)
+
+
 def script_in(text: str) -> str:
-    """The longest run of lines that read as code."""
+    """The longest run of lines that may be code."""
     runs: list[list[str]] = [[]]
     open_quote = None
     for line in text.removeprefix(" ").split("\n"):
-        if open_quote or (_is_code(line) and (runs[-1] or _OPENS_A_SCRIPT.match(line))):
+        if open_quote or (
+            not _is_prose(line) and (runs[-1] or re.search(r"[(=]|import |:$", line))
+        ):
             runs[-1].append(line)
             open_quote = open_string_after(line, open_quote)
         elif runs[-1]:

@@ -5,6 +5,7 @@ import dataclasses
 import io
 import json
 import logging
+import re
 import typing
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -17,6 +18,8 @@ from ksweep.store.reader import Reader
 
 _COLUMNS = [field.name for field in dataclasses.fields(Attempt)]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+# A spreadsheet would make a date of these, or another number.
+_WOULD_BE_RESPELLED = re.compile(r"0\d+|\d{16,}|\d+(?:[-/:]\d+){1,2}|[\d.]+[eE][-+]?\d+|\d+\.\d*0")
 _PARQUET_ROWS = 100_000
 
 _log = logging.getLogger("ksweep")
@@ -32,6 +35,8 @@ def _write_jsonl(reader: Reader, pass_number: int | None, output: BinaryIO) -> N
 def _csv_cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
         return "'" + value  # A spreadsheet would run it.
+    if isinstance(value, str) and _WOULD_BE_RESPELLED.fullmatch(value):
+        return "'" + value
     return str(value).lower() if isinstance(value, bool) else value
 
 

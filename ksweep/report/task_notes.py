@@ -18,10 +18,11 @@ def notes_on_tasks(
 ) -> Iterator[str]:
     if failed := [(task, pool) for task, pool in pooled if task.reference_failure]:
         unsolved = sum(not pool.passed.any() for _, pool in failed)
+        doubt = f"No program passes on {unsolved} of them, which may be the task's fault. "
         yield (
             f"The reference fails on {len(failed)} of {len(pooled)} tasks "
-            f"({_some([task.name for task, _ in failed])}). No program passes on {unsolved} of "
-            "them, which may be the task's fault and not the model's. See `ksweep tasks check`."
+            f"({_some([task.name for task, _ in failed])}). {doubt if unsolved else ''}"
+            "See `ksweep tasks check`."
         )
     if misleading := [task.name for task, _ in pooled if task.reference_fails_visible]:
         yield (
@@ -37,8 +38,10 @@ def notes_on_tasks(
         yield f"--visible: the visible cases of {visible['tasks']} tasks are {origin}."
     if (auto := settings.get("auto_timeout")) and auto["unmeasured"]:
         yield (
-            f"{len(auto['unmeasured'])} tasks have no passing reference to measure "
+            f"{len(auto['unmeasured'])} tasks have no reference that runs through "
             f"({_some(auto['unmeasured'])}), so their limit is {auto['fallback']:g} s."
         )
+    if count := settings.get("tasks_with_own_limits"):
+        yield f"{count} tasks have their own time or memory limit. --no-task-limits ignores those."
     if names := settings.get("tasks_without_cases"):
-        yield f"{len(names)} tasks have no hidden case, and are left out ({_some(names)})."
+        yield f"{len(names)} tasks have no usable hidden case, and are left out ({_some(names)})."

@@ -25,6 +25,7 @@ _DEFAULTS: dict[str, Any] = {
     "stride": 1,
     "passes": 1,
     "drawing": True,
+    "task_limits": True,
 }
 _LEAST = {"memory": LEAST_MEMORY, "seed": 0, "stride": 1, "passes": 1, "workers": 1, "limit": 1}
 
@@ -66,6 +67,7 @@ def _setup(options: Mapping[str, Any]) -> Setup:
         stride=options["stride"],
         limit=options["limit"],
         auto_timeout=is_auto,
+        task_limits=options["task_limits"],
         visible=options["visible"],
     )
 
@@ -117,7 +119,7 @@ def _check(name: str, value: Any, label: str) -> None:
     elif name == "visible" and value not in (None, DOCSTRING):
         if type(value) is not int or not 1 <= value <= _LARGEST:
             raise InputError(f"{label} is {value!r}. Give {DOCSTRING}, or a number of cases.")
-    elif name in ("restricted", "drawing") and not isinstance(value, bool):
+    elif name in ("restricted", "drawing", "task_limits") and not isinstance(value, bool):
         raise InputError(f"{label} is {value!r}. Give true or false.")
     elif name in ("sandbox", "image") and not isinstance(value, str | None):
         raise InputError(f"{label} is {value!r}. Give a name.")

@@ -39,6 +39,12 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest
 
 
+def input_hashes(path: Path) -> set[str]:
+    inputs = (read_manifest(path) or {}).get("inputs", {})
+    files = [inputs.get("tasks"), inputs.get("sweep_file"), *inputs.get("samples", ())]
+    return {each["sha256"] for each in files if each and each["sha256"]}
+
+
 def write_manifest(folder: Path, content: dict[str, Any]) -> None:
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
     with (folder / _DRAFT).open("w") as draft:

@@ -77,7 +77,7 @@ CREATE TABLE measured (           -- each reference's first run, which fixes an 
     job BLOB PRIMARY KEY,
     failure TEXT,
     visible_failure TEXT,
-    seconds REAL NOT NULL
+    seconds REAL
 );
 CREATE TABLE outputs (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
 CREATE TABLE failures (           -- ours or the task's; void once the text is judged

@@ -2,20 +2,21 @@ r"""The answer in a `\boxed{}`, whose braces may nest."""
 
 import re
 
-_OPENING = re.compile(r"\\(?:boxed|fbox)(?![A-Za-z])\s*+")
+_OPENING = re.compile(r"\\(?:boxed|fbox|framebox)(?![A-Za-z])\s*+")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _WITHOUT_BRACES = re.compile(r"[^\s$]+")
-_JOINER = re.compile(r"(?:[\s$]|\\[(),; ]|\\q?quad|\\text\{)*+(?:,|,? ?(?:and|or))[\s\w$\\(){},;]*")
-_LONGEST, _LONGEST_JOINER, _MOST_BOXES = 10_000, 30, 50
+_TYPESETTING = re.compile(r"\\(?:q?quad|text|[\[\]() ,;])|[\s${}]|\b[A-Za-z](?:_\d)? ?=")
+_JOINING = {",", "and", "or", "maybe", "possibly", "perhaps"}
+_LONGEST, _LONGEST_JOINER, _MOST_BOXES = 10_000, 40, 50
 
 
-def last_boxed(text: str) -> str | None:
-    """Boxes that only a comma, "and" or "or" parts are one list: a hedge is not one answer."""
+def last_boxed(text: str, joined: bool = False) -> str | None:
+    """If `joined`, boxes that only a comma, "and" or "or" parts are one list."""
     answers: list[str] = []
     following = 0
     for opening in reversed([*_OPENING.finditer(text)][-_MOST_BOXES:]):
         content, end = _content(text, opening.end())
-        if answers and not _joins(text[end : min(following, end + _LONGEST_JOINER + 1)]):
+        if answers and not (joined and _joins(text[end:following][: _LONGEST_JOINER + 1])):
             break
         if content.strip():
             answers.insert(0, content.strip())
@@ -24,8 +25,8 @@ def last_boxed(text: str) -> str | None:
 
 
 def _joins(between: str) -> bool:
-    words = set(re.findall(r"(?<![\\\w])\w+", between)) - {"and", "or"}
-    return len(between) <= _LONGEST_JOINER and not words and bool(_JOINER.fullmatch(between))
+    left = _TYPESETTING.sub(" ", between).replace(",", " , ").split()
+    return len(between) <= _LONGEST_JOINER and bool(left) and {*left} <= _JOINING
 
 
 def _content(text: str, start: int) -> tuple[str, int]:

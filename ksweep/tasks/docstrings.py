@@ -40,19 +40,23 @@ def _assertion(name: str, arguments: list[Any], expected: Any) -> str:
 
 
 def _pairs(text: str, name: str) -> Iterator[tuple[list[Any], Any]]:
+    signature = re.search(rf"def {re.escape(name)}\((?:self, ?)?([^)]*)", text)
+    parameters = re.findall(r"(?:^|,)\s*(\w+)(?![^\[]*\])", signature[1]) if signature else []
     for start in re.finditer(rf"(>>> *)?(?<!def )(?<![\w.(])({re.escape(name)})\(", text):
-        arguments, end = _call_at(text, start.start(2))
+        arguments, end = _call_at(text, start.start(2), parameters)
         gives = _GIVES.match(text, end) or (start[1] and _NEXT_LINE.match(text, end))
         if arguments is not None and gives:
             yield from ((arguments, value) for value in _literal_opening(gives[1][:_LONGEST]))
 
 
-def _call_at(text: str, start: int) -> tuple[list[Any] | None, int]:
+def _call_at(text: str, start: int, parameters: list[str]) -> tuple[list[Any] | None, int]:
     for closing in re.finditer(r"\)", text[start : start + _LONGEST]):
         end = start + closing.end()
         with suppress(*_FAILURES):
             match source.parse(text[start:end]).body:
                 case [ast.Expr(ast.Call(ast.Name(), positional, named))]:
+                    if [each.arg for each in named] != parameters[len(positional) :][: len(named)]:
+                        return None, end  # They could not be passed by position.
                     nodes = [*positional, *(keyword.value for keyword in named)]
                     return [*map(ast.literal_eval, nodes)], end
     return None, start

@@ -1,6 +1,8 @@
 """Reading a task file or folder in whichever format it has, and choosing among its tasks."""
 
+import dataclasses
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import count
@@ -38,6 +40,7 @@ _FORMATS: dict[ModuleType, tuple[str, ...]] = {
     monkeys: (),
     worked: (),
 }
+_SPLIT = re.compile(r"(?:^|/)(train|test|validation|valid)(?=/|-\d|\.jsonl|\.parquet)")
 
 _log = logging.getLogger("ksweep")
 
@@ -59,17 +62,39 @@ def read_tasks(path: Path) -> list[Task]:
                 "Give each task its own id."
             )
         places[task_id] = record.place
-        tasks.append(reader.read(record, task_id))
-        check_sizes(record, tasks[-1])
+        tasks.append(_within_limits(record, reader.read(record, task_id), reader is native))
     if not tasks:
         raise InputError(f"{path} holds no task. Name a task file, or a folder of them.")
     return tasks
 
 
+def _within_limits(record: Record, task: Task, is_the_users_own: bool) -> Task:
+    """One outsize task does not make a public set unusable."""
+    try:
+        check_sizes(record, task)
+    except InputError as error:
+        if is_the_users_own:
+            raise
+        _log.warning("%s It is left out.", error)
+        return dataclasses.replace(task, visible=[], hidden=[])
+    return task
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = data_files(folder)
+    names = (str(file.relative_to(folder)) for file in files)
+    if len(splits := {split for name in names for split in _SPLIT.findall(name)}) > 1:
+        raise InputError(
+            f"{folder} holds several splits ({', '.join(sorted(splits))}). Name one split's file, "
+            "or a folder of only its files."
+        )
+    return files
+
+
 def _records(path: Path) -> Iterator[tuple[Record, str | None]]:
     """Each record, with its file's name where the file is that one task's own."""
     in_folder = path.is_dir()
-    for file in data_files(path) if in_folder else [path]:
+    for file in _files_in(path) if in_folder else [path]:
         records = read_records(file)
         first, second = next(records, None), next(records, None)
         if first is None:

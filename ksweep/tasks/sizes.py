@@ -5,6 +5,7 @@ from typing import Any
 from ksweep.tasks.fields import Record
 from ksweep.tasks.task import MAX_EXPECTED_OUTPUT_BYTES, MAX_TASK_BYTES, Task
 
+_JSON_TYPES = {type(None), bool, int, float, str, list, dict}
 _MAX_DEPTH = 150
 _MAX_ITEMS = 10_000_000
 _MAX_EXPECTED_VALUE_BYTES = 30 << 20
@@ -14,7 +15,12 @@ def check_sizes(record: Record, task: Task) -> None:
     total = total_items = 0
     for group, cases in (("visible", task.visible), ("hidden", task.hidden)):
         for number, case in enumerate(cases, 1):
-            depth, items, size = _measure(case)
+            try:
+                depth, items, size = _measure(case)
+            except TypeError as error:
+                raise record.error(
+                    f"{group} case {number} holds {error}. Use JSON's types."
+                ) from None
             total, total_items = total + size, total_items + items
             if depth > _MAX_DEPTH:
                 raise record.error(
@@ -38,6 +44,8 @@ def _measure(value: Any) -> tuple[int, int, int]:
     depth = items = size = 0
     level = [value]
     while level and depth <= _MAX_DEPTH:
+        for kind in set(map(type, level)) - _JSON_TYPES:
+            raise TypeError(f"a {kind.__name__}")
         items += len(level)
         size += len(level) + sum(len(each) for each in level if type(each) is str)
         holders = [each for each in level if isinstance(each, list | dict)]

@@ -1,7 +1,7 @@
 """The value of a LaTeX expression. This parses a model's text, so only a killable process runs it.
 
 Rationals stay exact, other numbers keep 40 digits, and an expression in unknowns is known by its
-values at three fixed points.
+values at ten fixed points.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import Any
 
 import sympy
-from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 
 from . import notation
 
@@ -19,13 +19,21 @@ _KEPT_DIGITS, _WORKING_DIGITS = 40, 90
 _LARGEST_DENOMINATOR = 10**20
 _MOST_BITS = 1_000_000
 _LARGEST_FACTORIAL = 20_000
-_SIGNS = (1, 1, -1)  # Of the points. The last tells x from |x|.
+# Each point's size, and the bits of a name's code that make it negative. Large values and mixed
+# signs tell |x - 5| from 5 - x and |xy| from xy; whole numbers tell floors apart.
+_POINTS = [(1, 0), (1, 0), (1, ~0), (61, ~0), (67, 1), (71, 2), (73, 12)]
+_POINTS += [(0, 0)] * 3
 _DECIMAL = re.compile(r"(\d*)\.(\d+)")
-# The parser takes these for something else: a function's call, and a whole number with a fraction.
-_FACTOR = re.compile(
-    r"(?<![\\A-Za-z])([A-Za-z]+) ?(?=\()|(?<![\d^_])(\d+) ?(?=\\frac\{(?!\d+\}\{\d+\}))"
-)
+_MIXED = re.compile(r"(?<![\d^_.])(\d+) ?(\\frac\{\d+\}\{\d+\})")
+_FACTOR = re.compile(r"(?<![\\A-Za-z])([A-Za-z]+) ?(?=\()")  # The parser would see a function.
 _CONFIGURATION = ConversionConfig(lowercase_symbols=False)
+
+
+class _Parser(_Latex2Sympy):  # type: ignore[misc]
+    def convert_postfix_list(self, factors: list[Any], start: int = 0) -> Any:
+        """The library takes 2(3) for a mixed number, 5, whatever it is configured to do."""
+        parts = [*map(self.convert_postfix, factors[start:])]
+        return parts[0] if len(parts) == 1 else sympy.Mul(*parts, evaluate=False)
 
 
 def form_of(text: str) -> Any:
@@ -34,34 +42,40 @@ def form_of(text: str) -> Any:
 
 def _evaluate(text: str, is_equation: bool) -> Any:
     """None if it is no expression, or too large to work out."""
-    exact = _DECIMAL.sub(lambda m: rf"(\frac{{{int(m[1] + m[2])}}}{{{10 ** len(m[2])}}})", text)
+    exact = _DECIMAL.sub(
+        lambda m: rf"(\frac{{{int(m[1] + m[2])}}}{{{10 ** len(m[2])}}})",
+        _MIXED.sub(r"(\1+\2)", text),
+    )
     with suppress(Exception):
-        expression = latex2sympy(
-            _FACTOR.sub(r"\1\2 \\cdot ", exact),
-            normalization_config=None,
-            conversion_config=_CONFIGURATION,
-        )
-        values = [_at(expression, point) for point in range(len(_SIGNS))]
+        expression = _Parser(config=_CONFIGURATION).parse(_FACTOR.sub(r"\1 \\cdot ", exact))
+        values = [_at(expression, point) for point in range(len(_POINTS))]
         if is_equation:
             return "equation", *(_number(value / values[0]) for value in values[1:])
         for symbol in expression.free_symbols:
             if (
-                values == [_at(symbol, point) for point in range(len(_SIGNS))]
+                values == [_at(symbol, point) for point in range(len(_POINTS))]
                 and symbol.name != "i"
             ):
                 return symbol.name.lower()  # As `notation` reads a lone letter.
-        forms = [_number(value) for value in dict.fromkeys(values)]
+        numbers = {value: _number(value) for value in {*values}}
+        forms = [numbers[value] for value in values]
         return forms[0] if len({*forms}) == 1 else ("expression", *forms)
     return None
+
+
+def _value_of(name: str, point: int) -> Any:
+    size, negative_bits = _POINTS[point]
+    chance = int.from_bytes(hashlib.sha256(f"{point} {name}".encode()).digest()[:3])
+    if not size:
+        return sympy.Integer(23 + chance % 200)
+    sign = -1 if sum(name.encode()) & negative_bits else 1
+    return sign * size * sympy.Rational(2**20 + chance, 2**22 + 15)
 
 
 def _at(node: Any, point: int) -> Any:
     """Works from the leaves up, to see a tower of powers coming."""
     if isinstance(node, sympy.Symbol):
-        if node.name == "i":
-            return sympy.I
-        digest = hashlib.sha256(f"{point} {node.name}".encode()).digest()
-        return _SIGNS[point] * sympy.Rational(2**20 + int.from_bytes(digest[:3]), 2**22 + 15)
+        return sympy.I if node.name == "i" else _value_of(node.name, point)
     if not node.args:
         return node
     parts = [_at(part, point) for part in node.args]
@@ -69,6 +83,8 @@ def _at(node: Any, point: int) -> Any:
         size = max(parts[0].p.bit_length(), parts[0].q.bit_length()) if parts[0].is_Rational else 2
         if abs(parts[1].evalf()) * size > _MOST_BITS:
             raise OverflowError
+        if parts[1].is_Rational and parts[1].q % 2 and parts[0].is_negative:
+            return sympy.real_root(parts[0], parts[1].q) ** parts[1].p
     if isinstance(node, sympy.factorial | sympy.binomial) and parts[-1] > _LARGEST_FACTORIAL:
         raise OverflowError
     return parts[0] if isinstance(node, sympy.UnevaluatedExpr) else node.func(*parts)

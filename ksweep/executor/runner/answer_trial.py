@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from . import notation, wording
@@ -9,6 +10,7 @@ from .nursery import Nursery
 from .outcomes import is_candidates, result
 from .peer import PROCESS
 from .protocol import PASS, WRONG, CaseResult, Settings
+from .readings import contradict, other_readings
 from .task import Task
 from .trial import Results, Trial
 from .watch import Watch
@@ -36,14 +38,24 @@ class AnswerTrial(Trial):
         if "meaning" not in case:
             case["meaning"] = {"expected": self._meaning(case["expected"])}
         meaning = self._meaning(self._text)
-        return [], [self._watched(lambda: self._compare(case, meaning))]
+        outcome = self._watched(partial(self._compare, case, meaning))
+        if outcome["verdict"] != WRONG or self._task.spec["checker"] is not None:
+            return [], [outcome]
+        for answer, expected in other_readings(self._text, case["expected"]):
+            if self._is_same({"expected": self._meaning(expected)}, self._meaning(answer)):
+                outcome.update(result(PASS))
+                break
+        return [], [outcome]
+
+    def _is_same(self, case: Any, meaning: Any) -> bool:
+        return self._task.compare(case, meaning, self._task.normalise(meaning, {})[0])[0] == PASS
 
     def _compare(self, case: Any, meaning: Any) -> CaseResult:
-        form, digest = self._task.normalise(meaning, self._outputs)
+        _, digest = self._task.normalise(meaning, self._outputs)
         if self._task.spec["checker"] is not None:
             outcome = self._ask_checker(case, self._text)
-        elif self._task.compare(case["meaning"], meaning, form)[0] == PASS and (
-            notation.are_about_the_same(self._text, case["expected"])
+        elif self._is_same(case["meaning"], meaning) and not contradict(
+            self._text, case["expected"]
         ):
             outcome = result(PASS)
         else:

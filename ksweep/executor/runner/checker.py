@@ -2,12 +2,12 @@
 
 import copy
 import traceback
-from types import CodeType
+from types import CodeType, CoroutineType, GeneratorType
 from typing import Any
 
 from . import wording
 from .printed import as_text
-from .session import TaskFault
+from .session import TESTS_MODULE, TaskFault
 
 CHECKER_FILE = "<checker>"
 
@@ -17,11 +17,15 @@ def as_given(case: Any, value: Any) -> Any:
 
 
 def _check(code: CodeType, case: Any, output: Any) -> bool:
-    namespace: dict[str, Any] = {"__name__": "checker"}
+    namespace: dict[str, Any] = {"__name__": TESTS_MODULE}
     exec(code, namespace)
     given = copy.deepcopy(case["args"] if "args" in case else case.get("stdin", case.get("prompt")))
     values = (given, copy.deepcopy(case["expected"]), output)
-    return bool(namespace["check"](*(as_given(case, value) for value in values)))
+    answer = namespace["check"](*(as_given(case, value) for value in values))
+    if isinstance(answer, tuple | str | GeneratorType | CoroutineType) and answer:
+        # `False, "why"` and "WA" are true.
+        raise TaskFault(f"its checker returns a {type(answer).__name__}, not True or False")
+    return bool(answer)
 
 
 def _failure(code: CodeType, case: Any, output: Any) -> tuple[object, str] | None:

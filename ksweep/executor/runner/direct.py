@@ -14,8 +14,10 @@ from .trial import Results, Trial
 _VALUE_START = re.compile(r'[\[{"]|(?<![\w.-])(?:-?\d|(?:true|false|null)\b)')
 _TABLE_START = re.compile(r"\[\s*[\[\]]")
 _WORD_GOES_ON = re.compile(r"[A-Za-z_]")
-# Printed output as it stands, where a JSON value would be only its first number.
-_BARE_OUTPUT = re.compile(r"\s*+(?:```\w*+\n)?([-+.\d\s]++|[A-Za-z]++)\s*+(?:```)?\s*+")
+_FENCED = re.compile(r"```\w*+\n(.*?)```", re.DOTALL)
+_LEAD_IN = re.compile(
+    r"\A[^\n]{0,60}?\b(?:output|answer|result|prints)\b(?: is)?:?(.*?)\.?\s*\Z", re.I | re.S
+)
 _DECODER = json.JSONDecoder()
 
 
@@ -41,6 +43,14 @@ def find_answer(reply: str, compare: str) -> list[Any]:
     return empty_table
 
 
+def _find_output(reply: str) -> list[Any]:
+    """A JSON string or list; else the text itself, of which a JSON number would be only a part."""
+    fenced = _FENCED.search(reply)
+    text = fenced[1] if fenced else _LEAD_IN.sub(r"\1", reply)
+    as_json = (value for value in _values(text, _VALUE_START) if isinstance(value, str | list))
+    return [next(as_json, text)]
+
+
 def _as_printed(answer: Any, separator: str = "\n") -> str:
     if isinstance(answer, list):
         return separator.join(_as_printed(item, " ") for item in answer)
@@ -61,9 +71,8 @@ class DirectTrial(Trial):
         spec = self._task.spec
         is_printed = spec["kind"] == "stdio"
         compare = spec["compare"] if cases == 1 and not is_printed else "exact"
-        answers = find_answer(self._text, compare)
-        if is_printed and cases == 1 and (bare := _BARE_OUTPUT.fullmatch(self._text)):
-            answers = [bare[1]]
+        is_one_output = is_printed and cases == 1
+        answers = _find_output(self._text) if is_one_output else find_answer(self._text, compare)
         if not answers:
             wanted = "list of lists" if compare == "table" else "JSON value"
             return result(NO_CODE, f"the reply holds no {wanted}")

@@ -1,13 +1,15 @@
 """Taking the typesetting out of a written answer, so that one thing has one spelling."""
 
 import re
+from typing import Any
 
 _SIGNS = str.maketrans(
     {
         **dict.fromkeys("\u2212\u2013", "-"),
         **dict.fromkeys("\u00d7\u00b7\u22c5", r" \cdot "),
-        **dict.fromkeys("°€£¥`", ""),
+        **dict.fromkeys("€£¥₹`", ""),
         **dict.fromkeys("\u00a0\u202f\u2009\n\t~", " "),
+        "°": r"^\circ ",
         "π": r"\pi ",
         "√": r"\sqrt ",
         "∞": r"\infty ",
@@ -27,18 +29,27 @@ _SIGNS = str.maketrans(
 )
 _GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
 _END = r"(?![A-Za-z])"
+_DEGREES = r"(?:\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\degree)"
 _ARGUMENT = r"\s*+(\d|[A-Za-z]|\\pi)"
-_REWRITES = [
+_REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"\\\\(\[\w+\])?", r"\\newline "),
         (r"(?<=\d)(\{,\}|,\\!\s*|\\,)(?=\d{3}(?!\d))", ""),
+        (
+            r"(?<![\d,])\d{1,3}(,\d{3})*,0\d\d(,\d{3})*(?!\d)",
+            lambda whole: whole[0].replace(",", ""),
+        ),
+        (r"\}\{(\d{1,3}),(\d{3})\}", r"}{\1\2}"),
         (r"^\s*\*\*|\*\*[\s.]*$|\\?[$%]|\\[()\[\]]", ""),
         (rf"\\(left|right|[bB]igg?[lr]?|(display|text)style){_END}|\\!", ""),
         (rf"\\[,;: ]|\\q?quad{_END}", " "),
-        (rf"\^\s*(\\circ{_END}|\{{\s*\\circ\s*\}})|\\degree{_END}", ""),
+        (rf"(sin|cos|tan)([ (]*)([\d.]+){_DEGREES}", r"\1\2\\frac{\3\\pi}{180}"),
+        (rf"{_DEGREES}(?: ?[CF]\b)?|\^\{{\\text\{{(st|nd|rd|th)\}}\}}", " "),
+        (r"(?<![\d.])\d{1,3}( \d{3})+(?![\d/])", lambda groups: groups[0].replace(" ", "")),
+        (r"\\(?:text)?color\{\w+\}", ""),
         (rf"\\(?:boxed|fbox|mathbf|boldsymbol|bm|underline)\s*{_GROUP}", r"\1"),
-        (r"\\mathrm\s*\{\s*([ie])\s*\}", r" \1"),
+        (r"(?:\\mathrm|(?<=.)\\text)\s*\{([iexyz])\}", r" \1"),
         (r"\\(text(bf|it|rm|normal|sf|tt)?|math(rm|it|sf)|mbox)\s*\{", r"\\text{"),
         (r"\\text\{\s*\}", " "),
         (r"\\[dtc](frac|binom)", r"\\\1"),
@@ -59,7 +70,7 @@ _REWRITES = [
     )
 ]
 _ALL_TEXT = re.compile(rf"\\text{_GROUP}")
-_CONJUNCTION = re.compile(r",? ?(?:\\text\{,? ?(?:or|and) ?\}|\b(?:or|and)\b)")
+_CONJUNCTION = re.compile(r",? ?(?:\\text\{,? ?(?:or|and) ?\}|\b(?:or|and)\b(?![^{}]*\}))")
 
 
 def plain(text: str) -> str:
@@ -67,7 +78,8 @@ def plain(text: str) -> str:
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = text.strip().removesuffix(".").strip()
-    return unwrapped(_CONJUNCTION.sub(", ", text) if re.search(r"\d", text) else text)
+    is_a_list = re.search(r"\d", text) and not re.search(r"[<>≤≥].*\band\b", text)
+    return unwrapped(_CONJUNCTION.sub(", ", text) if is_a_list else text)
 
 
 def unwrapped(text: str) -> str:

@@ -5,24 +5,20 @@ expected answer. Numbers are exact. Lists without brackets, sets and unions have
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
+from string import ascii_lowercase
 from typing import Any
 
 from .markup import plain, split_outside_brackets, unwrapped
+from .units import without_unit
 
 # From an expression, and whether it is one side of an equation whose other side is 0.
 Evaluate = Callable[[str, bool], Any]
 
 _LONGEST, _DEEPEST = 1000, 12
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+"
-_UNIT = (
-    r"(?: ?\\text\{[^{}\d]*\}(?:\^\{\d\})?[ /]*)+"
-    r"|(?<=\d) ?(?:[ckm]m|k?g|m[lL]|mg|ft|in|mi|hr|lb|oz|sq|st|nd|rd|th)\b[A-Za-z /.]*(?:\^\{\d\})?"
-    r"|(?<=\d) [A-Za-z]{3,}[A-Za-z /.'-]*(?:\^\{\d\})?"
-)
-_WITH_UNIT = re.compile(rf"(.*?[\d}})]|.*?\\pi) ??({_UNIT})")
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?:(?P<digits>{_DIGITS})(?:[eE](?P<power>[-+]?\d{{1,3}}))?"
     r"|(?:(?P<whole>\d+)(?: |(?=\\)))?"
@@ -38,9 +34,14 @@ _MEMBERSHIP = re.compile(rf"{_VARIABLE} ?\\in(?![a-z])(.+)")
 _MATRIX = re.compile(
     r"[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?(.*)\\end\{\1\} ?[)\]]?"
 )
-_CHOICE = re.compile(r"(?:\\text\{ ?)?(?:\(([A-J])\)(?:[ }].*)?|([A-J])[).] .*)")
+CHOICE = re.compile(
+    r"(?:\\text\{ ?)?(?:\(([A-J])\)(?=[ }]|$)|([A-J])[).] )[ }]*(?!.*\([A-J]\))(.*)"
+)
 # Words, times, ratios, and numbers in another base.
-_LITERAL = re.compile(r"[^\W\d_]{3}[^\d\\^+*/=()]*|[A-Z][A-Za-z]?|no|.*\d ?: ?\d.*|\d\w*_.*")
+_LITERAL = re.compile(
+    r"[^\W\d_]{3}[^\d\\^+*/=()]*|[A-Z][A-Za-z]?|no"
+    r"|.*\d ?: ?\d.*|\d\w*_.*|.*(?<![\d_])\d+ \d+(?![\d/]).*"
+)
 _LETTER = re.compile(r"\(?([a-df-hj-zA-Z])\)?")
 
 
@@ -55,12 +56,6 @@ def as_text(text: str) -> str:
 
 def form_of(text: str, evaluate: Evaluate | None) -> Any:
     return _Reading(evaluate).items(plain(text), 0) if len(text) <= _LONGEST else as_text(text)
-
-
-def are_about_the_same(answer: str, expected: str) -> bool:
-    """`x = 3` means 3, and so does `y = 3`, but they are different lines."""
-    named = [re.match(r"([a-z]) ?=[^=]*$", plain(text[:_LONGEST])) for text in (answer, expected)]
-    return len({match[1] for match in named if match}) < 2
 
 
 def _number(text: str) -> Fraction | None:
@@ -80,11 +75,14 @@ def _number(text: str) -> Fraction | None:
     return -size if match["sign"] == "-" else size
 
 
-def _without_unit(text: str) -> tuple[str, int]:
-    if not (match := _WITH_UNIT.fullmatch(text)):
-        return text, 1
-    word = re.sub(r"\\text|\W", " ", match[2]).lower().split()
-    return match[1], _SCALES.get(word[0], 1) if word else 1
+def _with_each_sign(text: str) -> list[str]:
+    if text.startswith("\\{"):
+        return [text]  # Its own items are taken apart first.
+    variants = (
+        re.sub(r"\\pm(?![a-z])", plus, text).replace(r"\mp", minus).strip()
+        for plus, minus in (("+", "-"), ("-", "+"))
+    )
+    return [*dict.fromkeys(variants)]
 
 
 class _Reading:
@@ -93,27 +91,23 @@ class _Reading:
 
     def items(self, text: str, depth: int) -> Any:
         subject, _, value = text.rpartition("=")
-        if "," not in subject and _number(_without_unit(value.strip())[0]) is not None:
+        if "," not in subject and _number(without_unit(value.strip())[0]) is not None:
             return self._one(text, depth)  # Its commas only set thousands apart.
         parts = [*filter(None, split_outside_brackets(text, r",|;|\\cup(?![a-z])"))]
         named = dict(part.replace(" ", "").split("=") for part in parts if part.count("=") == 1)
         if len(named) == len(parts) > 1 and all(re.fullmatch("[a-z]", name) for name in named):
-            return "()", *(self._one(named[name], depth + 1) for name in sorted(named))
-        forms = frozenset(
-            self._one(variant, depth)
-            for part in parts
-            for variant in dict.fromkeys(
-                re.sub(r"\\pm(?![a-z])", plus, part).replace(r"\mp", minus).strip()
-                for plus, minus in ("+-", "-+")
-            )
-        )
-        return next(iter(forms)) if len(forms) == 1 else forms
+            names = sorted(named) if "".join(sorted(named)) in ascii_lowercase else named
+            return "()", *(self._one(named[name], depth + 1) for name in names)
+        counts = Counter(self._one(each, depth) for part in parts for each in _with_each_sign(part))
+        if len(counts) == 1:
+            return next(iter(counts))
+        return frozenset(form if n == 1 else ("times", n, form) for form, n in counts.items())
 
     def _one(self, text: str, depth: int) -> Any:
         text = unwrapped(text)
         if depth > _DEEPEST:
             return as_text(text)
-        if choice := _CHOICE.fullmatch(text):
+        if choice := CHOICE.fullmatch(text):
             return (choice[1] or choice[2]).lower()
         if member := _MEMBERSHIP.fullmatch(text):
             return self.items(member[1].strip(), depth + 1)
@@ -127,7 +121,7 @@ class _Reading:
         exact = [*filter(None, split_outside_brackets(text.partition(r"\approx")[0], "="))]
         if exact and not _SUBJECT.fullmatch(exact[-1]):
             sides = exact  # A rounding that follows an exact value adds nothing.
-        spelled = sides[0] + _without_unit(sides[-1])[0]
+        spelled = sides[0] + without_unit(sides[-1])[0]
         has_unknown = re.search("[A-Za-hj-z]", re.sub(r"\\[a-z]+", "", spelled))
         if len(sides) != 2 or _SUBJECT.fullmatch(sides[0]) or not has_unknown:
             return self._one(sides[-1], depth)
@@ -173,7 +167,7 @@ class _Reading:
             return letter[1].lower()
         if not text or _LITERAL.fullmatch(text):
             return as_text(text)
-        bare, scale = _without_unit(text)
+        bare, scale = without_unit(text)
         if (number := _number(bare)) is not None:
             return number * scale
         return self._expression(bare if scale == 1 else rf"({bare}) \cdot {scale}")

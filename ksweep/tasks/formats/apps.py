@@ -1,11 +1,17 @@
 """APPS, whose cases are JSON inside a string, in several shapes."""
 
+import logging
 import re
+from decimal import Decimal
 from typing import Any
 
 from ksweep.tasks.fields import Record
 from ksweep.tasks.formats import contests
 from ksweep.tasks.task import Task
+
+_TOLERANCE = 1e-5
+
+_log = logging.getLogger("ksweep")
 
 
 def recognises(record: Record) -> bool:
@@ -16,7 +22,8 @@ def read(record: Record, task_id: str) -> Task:
     tests, starter = record.nested("input_output"), record.text("starter_code")
     inputs, outputs = tests.items("inputs"), tests.items("outputs")
     if len(inputs) != len(outputs):
-        raise tests.error(f"{len(inputs)} inputs have {len(outputs)} outputs. Give each its own.")
+        _log.warning("%s: %d inputs have %d outputs.", tests.place, len(inputs), len(outputs))
+        inputs = outputs = []
     shape: dict[str, Any]
     if name := tests.text("fn_name"):
         shape = contests.callee(record, name, starter) | {"hidden": _calls(inputs, outputs)}
@@ -30,15 +37,21 @@ def read(record: Record, task_id: str) -> Task:
         prompt=contests.with_starter(record.text("question") or "", starter),
         reference=contests.first_that_parses(solutions if isinstance(solutions, list) else ()),
         family=record.text("difficulty") or None,
+        tolerance=_TOLERANCE,
         **shape,
     )
 
 
 def _as_lines(value: object) -> str:
     if not isinstance(value, list):
-        return str(value)
-    lines = (" ".join(map(str, line)) if isinstance(line, list) else line for line in value)
-    return "".join(f"{line}".removesuffix("\n") + "\n" for line in lines)
+        return _as_text(value)
+    return "".join(_as_text(line).removesuffix("\n") + "\n" for line in value)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_as_text, value))
+    return str(Decimal(value) if type(value) is int else value)  # `str` limits an integer's digits.
 
 
 def _calls(inputs: list[Any], outputs: list[Any]) -> list[dict[str, Any]]:

@@ -43,4 +43,6 @@ def paired(record: Record, name: str) -> list[dict[str, str]]:
 
 def first_that_parses(solutions: Iterable[object]) -> str | None:
     """Many are in Python 2."""
-    return next((s for s in solutions if isinstance(s, str) and source.is_python(s)), None)
+    texts = (each for each in solutions if isinstance(each, str))
+    recent = (each for each in texts if "raw_input" not in each and "xrange" not in each)
+    return next(filter(source.is_python, recent), None)

@@ -19,7 +19,8 @@ def recognises(record: Record) -> bool:
 
 def read(record: Record, task_id: str) -> Task:
     name, starter = record.nested("metadata").text("func_name"), record.text("starter_code")
-    shape = {"kind": "stdio", "prefix": contests.USUAL_NAMES}
+    # Its grader compares numbers by their value.
+    shape: dict[str, Any] = {"kind": "stdio", "prefix": contests.USUAL_NAMES, "tolerance": 0.0}
     return Task(
         task_id=task_id,
         prompt=contests.with_starter(record.text("question_content") or "", starter),

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 
 from ksweep.tasks import source
 from ksweep.tasks.fields import Record
@@ -26,12 +27,16 @@ def read(record: Record, task_id: str) -> Task:
     self_running = record.text("test")  # MBPP+, as dataset hubs hold it.
     if self_running:
         source.check_syntax(record, '"test"', self_running)
+    entry_point = _entry_point(record, reference, asserts)
+    # Without it, a model must guess at the arguments and their order.
+    signature = re.search(rf"^def {entry_point} ?\([^()\n]*\)", reference, re.MULTILINE)
+    prompt = record.text("text") or record.text("prompt") or ""
     return Task(
         task_id=task_id,
         kind="tests",
-        prompt=record.text("text") or record.text("prompt") or "",
-        entry_point=_entry_point(record, reference, asserts),
-        hidden=[self_running] if self_running else cases,
+        prompt=f"{prompt}\nBegin with `{signature[0]}:`." if signature else prompt,
+        entry_point=entry_point,
+        hidden=[*cases, self_running] if self_running else cases,
         reference=reference or None,
     )
 

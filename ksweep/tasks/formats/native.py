@@ -80,6 +80,8 @@ def _check_code(record: Record, task: Task) -> None:
         source.check_syntax(record, "the checker", task.checker)
         if not re.search(r"\bcheck\b", task.checker):
             raise record.error("the checker has no check. Define check(given, expected, output).")
+        if not re.search(r"\b(return|lambda|import)\b", task.checker):
+            raise record.error("the checker returns nothing. Make it return True or False.")
     check = {"tests": _check_test, "call": _check_call}.get(task.kind)
     for group, cases in (("visible", task.visible), ("hidden", task.hidden)):
         for number, case in enumerate(cases, 1):

@@ -17,18 +17,18 @@ def read(record: Record, task_id: str) -> Task:
         task_id=task_id,
         kind="answer",
         prompt=record.text("question") or record.text("problem") or "",
-        hidden=[{"expected": _answer(record)}],
+        hidden=[{"expected": answer}] if (answer := _answer(record)) else [],
         family=record.label("type") or record.label("subject"),
     )
 
 
-def _answer(record: Record) -> str:
+def _answer(record: Record) -> str | None:
+    """MATH has a few solutions with an empty box."""
     for name in filter(record.has, _ANSWERS):
         text = record.text_or_number(name).strip()
         is_worked = name == "solution" or "\n" in text
-        answer = text.rpartition("####")[2].strip() if "####" in text else last_boxed(text)
+        _, mark, marked = text.rpartition("\n")[2].rpartition("####")
+        answer = marked.strip() if mark else last_boxed(text)
         if answer := answer or ("" if is_worked else text):
             return answer
-    raise record.error(
-        r'there is no final answer. Put it after #### or in \boxed{}, or alone in "answer".'
-    )
+    return None

@@ -1,7 +1,9 @@
 """Telling sample files apart by their content, and turning each into native lines."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +16,12 @@ from ksweep.tasks.task import Task
 
 _TEXT_FIELDS = ("solution", "completion", "reply")
 
+_log = logging.getLogger("ksweep")
+
+
+class _OfOneTask(Record):
+    """From a file that is named after its task, so its folder names the arm."""
+
 
 def sample_records(path: Path, tasks: Sequence[Task]) -> Iterator[Record]:
     ids = TaskIds(tasks)
@@ -22,8 +30,16 @@ def sample_records(path: Path, tasks: Sequence[Task]) -> Iterator[Record]:
     elif programs := sorted(path.glob("*/[0-9]*.py")):
         yield from (_evalplus_file(file, ids) for file in programs)
     else:
-        for file in data_files(path):
-            yield from _in_file(file, tasks, ids)
+        files = data_files(path)
+        results = {file.with_name(f"{file.name}_results.jsonl") for file in files}  # human-eval's.
+        for file in (file for file in files if file not in results):
+            for record in _in_file(file, tasks, ids):
+                is_named = record.has("arm") or isinstance(record, _OfOneTask)
+                yield (
+                    record
+                    if is_named
+                    else replace(record, values=record.values | {"arm": stem(file)})
+                )
 
 
 def _in_file(path: Path, tasks: Sequence[Task], ids: TaskIds) -> Iterator[Record]:
@@ -83,5 +99,9 @@ def _livecodebench(record: Record) -> Iterator[Record]:
 def _monkeys(record: Record, file_stem: str, ids: TaskIds) -> Iterator[Record]:
     """File names are often positions in some copy of a set, so the question has the last word."""
     named = record.label("task_id") or file_stem
-    task_id = ids.asking(record.text("question") or "", preferred=named) or named
-    return _each_of(record, "samples", task_id, "reply")
+    question = record.text("question") or ""
+    task_id = ids.asking(question, preferred=named)
+    if task_id is None and question and ids.find(named):
+        _log.warning("%s: no task has its question. Is it really task %s?", record.place, named)
+    samples = _each_of(record, "samples", task_id or named, "reply")
+    return (_OfOneTask(each.place, each.values) for each in samples)

@@ -26,6 +26,7 @@ def read(records: Iterable[Record], ids: TaskIds) -> Iterator[Record]:
             raise record.error(f'its "custom_id" is also at {earlier.place}. Give each its own.')
         if earlier is None or _choices(record):  # A request may have been made again.
             lines[task_id][number] = record
+    _check_not_counted_from_one(lines, ids)
     width = max(len(_choices(line)) for own in lines.values() for line in own.values()) or 1
     numbers = sorted({number for own in lines.values() for number in own})
     # Numbers count each task's draws if tasks share them, and otherwise all of the requests.
@@ -35,8 +36,18 @@ def read(records: Iterable[Record], ids: TaskIds) -> Iterator[Record]:
         for position, number in enumerate(numbers if count_draws else sorted(own)):
             first = (number if count_draws else position) * width
             line = own.get(number) or Record(next(iter(own.values())).place, {})
-            for index in range(width):
+            for index in range(len(_choices(line)) or width):
                 yield _sample(line, index, ids, {"task_id": task_id, "draw": first + index})
+
+
+def _check_not_counted_from_one(lines: dict[str, dict[int, Record]], ids: TaskIds) -> None:
+    """OpenAI's own example numbers its requests from 1, and tasks without ids count from 0."""
+    first = next(iter(lines.get("1", {}).values()), None)
+    if first and "0" in ids.tasks and "0" not in lines and first.label("custom_id") == "request-1":
+        raise first.error(
+            "the requests count from 1 and the tasks from 0, so which is which is unclear. Make "
+            'each "custom_id" its task\'s id.'
+        )
 
 
 def _named_by(record: Record, ids: TaskIds) -> tuple[str, int]:
@@ -60,6 +71,10 @@ def _body(line: Record) -> Record:
 def _choices(line: Record) -> list[Record]:
     if line.has("error") or line.nested("response").count("status_code") not in (None, 200):
         return []
+    if _body(line).has("output") and not _body(line).has("choices"):
+        raise line.error(
+            'it is from /v1/responses. Save each text as {"task_id": ..., "reply": ...}.'
+        )
     listed = _body(line).items("choices")
     if not all(isinstance(each, dict) for each in listed):
         raise _body(line).wrong_type("choices", "a list of objects")
