@@ -7,7 +7,7 @@ LLAMA := .llama-cpp/bin/llama-server
 environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --clear --without-pip $(1) \
 	&& $(PYTHON) -m pip --python $(1)/bin/python install --quiet pip; }
 
-.PHONY: demo test lint benchmark benchmark-drawing benchmark-stdio benchmark-steadiness
+.PHONY: demo test test-data lint benchmark benchmark-drawing benchmark-stdio benchmark-steadiness
 .PHONY: real-model check-install
 
 demo: .venv/installed
@@ -15,6 +15,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q
+
+test-data: .venv/installed-dev
+	KSWEEP_TESTS_DATA_SANDBOXES="docker native" $(BIN)/pytest -q tests/test_real_data.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

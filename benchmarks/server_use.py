@@ -73,7 +73,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sandboxes", nargs="+", default=["docker", "native"])
     parser.add_argument("--draws", type=int, default=100)
-    parser.add_argument("--distinct", type=int, nargs="+", default=[100, 75, 50], metavar="PERCENT")
+    parser.add_argument("--distinct", type=int, nargs="+", default=[100], metavar="PERCENT")
     flags = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -1,13 +1,22 @@
 """Real model samples, against the results that their publishers measured."""
 
+import os
 from collections import Counter
 
 import pytest
-from helpers import SHARED, needs_shared_data, read_lines
+from helpers import SHARED, needs_shared_data, prepare_or_skip, read_lines
 
 import ksweep
 
 pytestmark = needs_shared_data
+
+
+@pytest.fixture(params=os.environ.get("KSWEEP_TESTS_DATA_SANDBOXES", "native").split())
+def sandbox_name(request):
+    """One by default, to keep the suite short. `make test-data` runs these in each."""
+    prepare_or_skip(request.param)
+    return request.param
+
 
 # Selector: correct, commits, commit_correct, recoveries, losses. Shorter: only the first of them.
 FOOFAH = {

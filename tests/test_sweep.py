@@ -86,7 +86,12 @@ def test_results_go_to_standard_output_and_progress_to_standard_error(unbroken):
     assert ksweep.report(out).pass_at_k[1] == pytest.approx(0.25)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
+@pytest.mark.parametrize(
+    ("sandbox_name", "stop"),
+    [("docker", signal.SIGINT), ("docker", signal.SIGKILL), ("native", signal.SIGKILL)],
+    ids=["docker-ctrl-c", "docker-kill-9", "native-kill-9"],
+    indirect=["sandbox_name"],
+)
 def test_a_stopped_sweep_resumes_to_the_same_results(
     inputs, unbroken, tmp_path, sandbox_name, stop
 ):

@@ -82,7 +82,7 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
     for name, meaning in (("tasks", "the task file"), ("out", "a folder for the run")):
         if options[name] is None:
             where = f'"{name}" in {path}, or ' if path else ""
-            raise InputError(f"no {name} is given. Name {meaning} with {where}--{name}.")
+            raise InputError(f"the sweep has no {name}. Name {meaning} with {where}--{name}.")
     sources = [*file.arms, *map(Path, listed(options["samples"]))]
     if not sources:
         mend = (

@@ -9,7 +9,7 @@ _ANSWERS = ("answer", "gt_answer", "solution")
 
 
 def recognises(record: Record) -> bool:
-    return any(map(record.has, _QUESTIONS)) and any(map(record.has, _ANSWERS))
+    return all(record.values.keys() & names for names in (_QUESTIONS, _ANSWERS))
 
 
 def read(record: Record, task_id: str) -> Task:
