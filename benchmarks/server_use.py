@@ -44,6 +44,11 @@ class Slots:
         return text
 
 
+def stolen_seconds() -> float:
+    """What a virtual machine's host has kept from its cores."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(sandbox: str, draws: int, distinct: int) -> bool:
     slots = Slots(distinct)
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(slots.answer) as server:
@@ -54,18 +59,21 @@ def measure(sandbox: str, draws: int, distinct: int) -> bool:
             task_list=[times(factor) for factor in range(1, TASKS + 1)],
             sandbox=sandbox,
         )
-        started = time.perf_counter()
+        started, stolen_before = time.perf_counter(), stolen_seconds()
         subprocess.run(
             [sys.executable, "-m", "ksweep", "run", path], check=True, capture_output=True
         )
         whole = time.perf_counter() - started
+        stolen = (stolen_seconds() - stolen_before) / whole / (os.cpu_count() or 1)
         report = ksweep.report(Path(folder, "run"))
     # A slot counts as busy for its one second only, however late the stand-in's own loop runs.
     span = slots.starts[-1] + REPLY_SECONDS - slots.starts[0]
     requests = len(slots.starts)
     busy = requests * REPLY_SECONDS / SLOTS / span
     counts = f"{requests:8,}  {len(slots.programs):8,}"
-    print(f"{sandbox:7}  {counts}  {span:7.1f}  {busy:5.1%}  {whole:7.1f}", flush=True)
+    print(
+        f"{sandbox:7}  {counts}  {span:7.1f}  {busy:5.1%}  {whole:7.1f}  {stolen:6.1%}", flush=True
+    )
     return busy >= TARGET and report.complete and report.attempts == requests
 
 
@@ -78,7 +86,7 @@ def main() -> int:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     print(f"{len(os.sched_getaffinity(0))} cores; from the first request to the last reply")
-    print("sandbox  requests  executed  seconds   busy  command")
+    print("sandbox  requests  executed  seconds   busy  command  stolen")
     runs = product(flags.distinct, flags.sandboxes)
     met = [measure(sandbox, flags.draws, distinct) for distinct, sandbox in runs]
     return 0 if all(met) else 1

@@ -3,11 +3,10 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, Literal, TypedDict, Unpack
 
-from ksweep._errors import InputError, KsweepError
 from ksweep.analysis.results import Report
 from ksweep.cluster.definition import Sweep, checked
 from ksweep.cluster.doctor import Diagnosis, diagnose
@@ -16,12 +15,11 @@ from ksweep.cluster.progress import Progress
 from ksweep.cluster.task_check import TaskCheck, check
 from ksweep.executor.choice import Needs
 from ksweep.executor.jobs import Rules
+from ksweep.report.destination import replacing
 from ksweep.report.exports import writer_for
 from ksweep.report.rows import Attempt, all_attempts
 from ksweep.settings.options import check_whole, listed, sandboxes, setup_from, sweep_from
-from ksweep.store.folder import DATABASE, MANIFEST, input_hashes
 from ksweep.store.reader import open_run
-from ksweep.tasks.files import sha256
 
 Location = str | os.PathLike[str]
 
@@ -156,7 +154,7 @@ def export(
     check_whole("--pass", pass_number)
     with open_run(Path(folder)) as reader, ExitStack() as stack:
         if isinstance(output, str | os.PathLike):
-            output = stack.enter_context(_replacing(Path(output), Path(folder)))
+            output = stack.enter_context(replacing(Path(output), Path(folder)))
         write(reader, pass_number, output)
 
 
@@ -188,31 +186,3 @@ def demo(
 def doctor() -> Diagnosis:
     """Starts each sandbox and Ray for real, and says what works and how to mend what does not."""
     return diagnose()
-
-
-@contextmanager
-def _replacing(path: Path, folder: Path) -> Iterator[BinaryIO]:
-    """An earlier file at `path` stays until the new one is whole."""
-    target = Path(os.path.realpath(path))
-    if target in (folder.resolve() / DATABASE, folder.resolve() / MANIFEST):
-        raise InputError(f"{path} is part of the run folder. Choose another -o.")
-    if path.is_file() and sha256(path) in input_hashes(folder):
-        raise InputError(f"{path} is one of this run's inputs. Choose another -o.")
-    in_place = path.exists() and not path.is_file()
-    draft = path if in_place else target.with_name(f".{target.name}.{os.getpid()}.part")
-    try:
-        file = draft.open("wb")
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be written: {error.strerror}. Choose another -o."
-        ) from None
-    try:
-        with file:
-            yield file
-        if not in_place:
-            draft.replace(target)
-    except OSError as error:
-        raise KsweepError(f"{path} could not be written: {error.strerror}.") from error
-    finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)

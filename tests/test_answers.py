@@ -4,11 +4,11 @@ from fractions import Fraction
 
 import pytest
 from helpers import asks
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ksweep.executor.choice import Needs, prepare
-from ksweep.executor.runner import notation
+from ksweep.executor.runner.answers import notation, readings
 from ksweep.executor.sandbox import Sandbox
 from ksweep.generation.final_answer import final_answer
 
@@ -135,6 +135,7 @@ def test_different_answers_fail_and_vote_apart(judge):
         (asks(r"\frac13", tolerance=1e-3), "0.333", "pass"),
         (asks(r"(\pi, 1)", tolerance=1e-2), "(3.14, 1)", "pass"),
         (asks("1000001", tolerance=1e-3), "1000000", "wrong"),
+        (asks("10^{400}", tolerance=1e-3), "10^{401}", "wrong"),
         (asks("1"), "1/0", "wrong"),
         (asks("1"), "(10^{9})!", "wrong"),
         (asks("1"), "(" * 400 + "2" + ")" * 400, "wrong"),
@@ -223,12 +224,15 @@ _PIECES = st.sampled_from(
 )
 
 
-@given(st.lists(_PIECES, max_size=25).map("".join))
+@settings(max_examples=500)
+@given(st.lists(_PIECES | st.text(max_size=1), max_size=25).map("".join))
 def test_any_reply_has_a_meaning_or_no_answer(reply):
     answer = final_answer(reply)
     assert answer is None or answer.strip()
     first, second = (notation.form_of(answer or reply, lambda *_: None) for _ in range(2))
     assert first == second
+    assert not readings.contradict(reply, reply)
+    assert all(len(pair) == 2 for pair in readings.other_readings(reply, answer or "1"))
 
 
 @given(st.fractions(max_denominator=10**6), st.integers(1, 9))

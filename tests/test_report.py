@@ -165,10 +165,15 @@ def test_names_stay_text_in_a_terminal_and_in_a_spreadsheet(tmp_path):
     sample = {"task_id": "=1+1", "arm": "[red]\x1b[2J", "reply": "No."}
     finished = ksweep_command(
         *("run", "--tasks", write_lines(tmp_path / "t.jsonl", [task]), "--sandbox", "native"),
-        *("--samples", write_lines(tmp_path / "s.jsonl", [sample]), "--out", tmp_path / "run"),
+        *(
+            "--samples",
+            write_lines(tmp_path / "s.jsonl", [sample, sample | {"arm": "007"}]),
+            "--out",
+            tmp_path / "run",
+        ),
     )
     assert "[red]\\x1b[2J" in finished.stdout
-    assert "\n'=1+1," in ksweep_command("export", tmp_path / "run", "--format", "csv").stdout
+    assert "\n'=1+1,'007," in ksweep_command("export", tmp_path / "run", "--format", "csv").stdout
 
 
 def test_a_later_format_and_a_damaged_database_are_named(run):
@@ -220,3 +225,11 @@ def test_pool_order_follows_the_latest_command_that_names_every_arm(tmp_path):
         ]
 
     assert [order(a, b), order(b), order(b, a)] == [["a", "b"], ["a", "b"], ["b", "a"]]
+
+
+def test_an_export_spares_the_inputs_and_takes_its_format_from_its_name(run, tmp_path):
+    samples = shutil.copy(DATA.parents[1] / "examples" / "samples.jsonl", tmp_path)
+    with pytest.raises(ksweep.InputError, match="one of this run's inputs"):
+        ksweep.export(run, samples)
+    ksweep.export(run, tmp_path / "rows.csv")
+    assert (tmp_path / "rows.csv").read_text().startswith("task_id,arm,")

@@ -79,7 +79,7 @@ class Runtime:
 
 
 def runner_digest() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(_RUNNER_FOLDER.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(_RUNNER_FOLDER.rglob("*.py")))
     return hashlib.sha256(sources).hexdigest()[:16]
 
 

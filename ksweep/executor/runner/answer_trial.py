@@ -5,17 +5,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import notation, wording
+from . import wording
+from .answers import notation
+from .answers.readings import contradict, other_readings
 from .nursery import Nursery
 from .outcomes import is_candidates, result
 from .peer import PROCESS
 from .protocol import PASS, WRONG, CaseResult, Settings
-from .readings import contradict, other_readings
 from .task import Task
 from .trial import Results, Trial
 from .watch import Watch
 
-_ALGEBRA = f"{__package__}.algebra"
+_ALGEBRA = f"{__package__}.answers.algebra"
 _LOADING = (None, "", f"from {_ALGEBRA} import form_of", False, 0)
 _LIMITS = 5.0, 512  # Seconds and megabytes. A sweep's own are meant for programs.
 

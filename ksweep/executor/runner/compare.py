@@ -77,6 +77,8 @@ class _Normalizer:
         return math.nan if math.isnan(value) else value  # NaNs differ in their bits.
 
     def _exact_number(self, value: Any) -> Any:
+        if type(value) is Fraction and value.denominator == 1:
+            return value.numerator  # Also where a float would overflow.
         try:
             nearest = float(value)
         except OverflowError:

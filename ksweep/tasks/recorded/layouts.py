@@ -30,16 +30,18 @@ def sample_records(path: Path, tasks: Sequence[Task]) -> Iterator[Record]:
     elif programs := sorted(path.glob("*/[0-9]*.py")):
         yield from (_evalplus_file(file, ids) for file in programs)
     else:
-        files = data_files(path)
-        results = {file.with_name(f"{file.name}_results.jsonl") for file in files}  # human-eval's.
-        for file in (file for file in files if file not in results):
-            for record in _in_file(file, tasks, ids):
-                is_named = record.has("arm") or isinstance(record, _OfOneTask)
-                yield (
-                    record
-                    if is_named
-                    else replace(record, values=record.values | {"arm": stem(file)})
-                )
+        yield from _in_folder(path, tasks, ids)
+
+
+def _in_folder(folder: Path, tasks: Sequence[Task], ids: TaskIds) -> Iterator[Record]:
+    files = data_files(folder)
+    results = {file.with_name(f"{file.name}_results.jsonl") for file in files}  # human-eval's.
+    for file in (file for file in files if file not in results):
+        for record in _in_file(file, tasks, ids):
+            if record.has("arm") or isinstance(record, _OfOneTask):
+                yield record
+            else:
+                yield replace(record, values=record.values | {"arm": stem(file)})
 
 
 def _in_file(path: Path, tasks: Sequence[Task], ids: TaskIds) -> Iterator[Record]:

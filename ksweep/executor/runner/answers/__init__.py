@@ -1,0 +1,1 @@
+"""What a written answer means, and when two mean the same."""
