@@ -1,8 +1,8 @@
 """What a `stdio` case costs in a warm sandbox, beside starting `python` for it.
 
 Both run the same small program on the same cases, one at a time on one core, in alternating rounds.
-`python` is this interpreter's own binary, with no launcher, and with -S so that what is installed
-in it does not slow its start.
+`python` is this interpreter in an empty virtual environment, so that no installed package slows its
+start. `python -S`, which skips even the `site` module, is the least that a start can cost.
 Run it with `make benchmark-stdio`, on a machine that is doing nothing else.
 """
 
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 from ksweep.executor.choice import Needs, prepare
@@ -24,8 +25,7 @@ CASES = [{"stdin": f"3\n{n}\n1\n2\n", "expected": f"{n + 3}\n"} for n in range(1
 ROUNDS, TARGET = 9, 0.2
 
 
-def with_python(script: Path) -> None:
-    command = [os.path.realpath(sys._base_executable), "-S", script]
+def with_python(command: list) -> None:
     for case in CASES:
         printed = subprocess.run(
             command, input=case["stdin"].encode(), stdout=subprocess.PIPE, check=True
@@ -46,26 +46,28 @@ def milliseconds_a_case(run, argument) -> float:
     return (time.perf_counter() - started) * 1000 / len(CASES)
 
 
+def measure(name: str, core: int, python: Path, script: Path) -> float:
+    with Sandbox(prepare(name, Needs()).backend, core) as sandbox:
+        runs = [(with_python, [python, script]), (with_python, [python, "-S", script])]
+        runs.append((with_ksweep, sandbox))
+        rounds = [[milliseconds_a_case(*run) for run in runs] for _ in range(ROUNDS)]
+    usual, least, ours = map(statistics.median, zip(*rounds, strict=True))
+    beside_least = f"{least:9.2f}  {ours / least:5.1%}"
+    print(f"{name:7}  {ours:6.2f}  {usual:6.2f}  {ours / usual:5.1%}  {beside_least}")
+    return ours / usual
+
+
 def main() -> int:
     core = min(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {core})
-    print(f"Medians of {ROUNDS} rounds of {len(CASES)} cases\nsandbox  python ms  ksweep ms  share")
-    shares = []
-    for name in sys.argv[1:] or ["docker", "native"]:
-        backend = prepare(name, Needs()).backend
-        with tempfile.TemporaryDirectory() as folder, Sandbox(backend, core) as sandbox:
-            script = Path(folder, "main.py")
-            script.write_text(PROGRAM)
-            rounds = [
-                (
-                    milliseconds_a_case(with_python, script),
-                    milliseconds_a_case(with_ksweep, sandbox),
-                )
-                for _ in range(ROUNDS)
-            ]
-        theirs, ours = map(statistics.median, zip(*rounds, strict=True))
-        shares.append(ours / theirs)
-        print(f"{name:7}  {theirs:9.2f}  {ours:9.2f}  {shares[-1]:5.1%}")
+    print(f"Milliseconds a case: medians of {ROUNDS} rounds of {len(CASES)} cases")
+    print("sandbox  ksweep  python  share  python -S  share")
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, symlinks=True)
+        python, script = Path(folder, "bin", "python"), Path(folder, "main.py")
+        script.write_text(PROGRAM)
+        names = sys.argv[1:] or ["docker", "native"]
+        shares = [measure(name, core, python, script) for name in names]
     return 0 if max(shares) <= TARGET else 1
 
 
