@@ -204,8 +204,8 @@ def test_generation_waits_for_slow_execution_and_for_a_slow_model(tmp_path):
 
     def quick(body):
         ahead_of_model.append(len(fast.requests) - len(slow.requests))
-        ahead_of_verdicts.append(len(fast.requests) + len(slow.requests) - judged[0])
-        return program(body).replace("def f", "import time; time.sleep(0.01)\ndef f")
+        ahead_of_verdicts.append(len(fast.requests) - judged[-1])
+        return program(body).replace("def f", "import time; time.sleep(0.04)\ndef f")
 
     def is_slow_at_first(body):
         return asyncio.sleep(2 if len(slow.requests) <= 4 else 0, "No.")
@@ -217,10 +217,11 @@ def test_generation_waits_for_slow_execution_and_for_a_slow_model(tmp_path):
         }
         arms = [{"name": key, "model": key, "draws": 130} for key in models]
         path = sweep_file(tmp_path, "", *arms, models=models, workers=1)
-        report = ksweep.run(path, on_progress=lambda progress: judged.__setitem__(0, progress.done))
+        report = ksweep.run(path, on_progress=lambda now: judged.append(now.verdicts["pass"]))
     assert report.complete
     assert max(ahead_of_model) < 40
-    assert max(ahead_of_verdicts) < 220
+    # The queue's 96, an executor's window, requests in flight, and the half second that we lag by.
+    assert max(ahead_of_verdicts) < 175
 
 
 GENERATOR = """
