@@ -1,10 +1,9 @@
 """A dry run as text."""
 
 from rich.console import Console
-from rich.text import Text
 
 from ksweep.cluster.dry_run import DryRun
-from ksweep.report.tables import money, printable, table_of
+from ksweep.report.tables import money, print_line, table_of
 
 _COLUMNS = {
     "calls": "calls",
@@ -17,7 +16,7 @@ _COLUMNS = {
 
 def show(dry_run: DryRun, console: Console) -> None:
     def say(text: str, style: str = "") -> None:
-        console.print(Text(printable(text.expandtabs(4)), style), soft_wrap=True)
+        print_line(console, text.expandtabs(4), style)
 
     for name, arm in dry_run.arms.items():
         settings = f"{arm.model}, temperature {arm.temperature:g}, top_p {arm.top_p:g}"

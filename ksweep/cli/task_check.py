@@ -1,10 +1,11 @@
 """What `ksweep tasks check` shows on a terminal."""
 
+from functools import partial
+
 from rich.console import Console
-from rich.text import Text
 
 from ksweep.cluster.task_check import TaskCheck
-from ksweep.report.tables import printable
+from ksweep.report.tables import print_line
 
 _HEADINGS = {
     "cannot_be_judged": "The task's own code fails",
@@ -18,9 +19,7 @@ _HEADINGS = {
 
 
 def show(check: TaskCheck, console: Console) -> None:
-    def say(text: str, style: str = "") -> None:
-        console.print(Text(printable(text), style), soft_wrap=True)
-
+    say = partial(print_line, console)
     references = f"{check.references_passed:,} of {check.references:,} references pass"
     say(f"{check.tasks:,} tasks; {references if check.references else 'none has a reference'}.")
     for problem, heading in _HEADINGS.items():

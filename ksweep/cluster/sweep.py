@@ -49,7 +49,7 @@ def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
             _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
             runtime = _runtime(choice, sweep.needs)
             calibration = calibrate(sweep, inputs.tasks, choice, warm, runtime)
-        asked = _plan(sweep, inputs, choice, calibration)
+        asked = _plan(sweep, inputs, choice, runtime, calibration)
         tasks = [(task, grading_of(task, sweep.rules, runtime)) for task in calibration.tasks]
         busy = inputs.backlog.arms_with_work() if sweep.drawing else set()
         models = {arm.model.key: arm.model for arm in sweep.live_arms if arm.name in busy}
@@ -67,7 +67,9 @@ def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
                 _work(sweep, choice, aggregator, accesses)
 
 
-def _plan(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibration) -> Plan:
+def _plan(
+    sweep: Sweep, inputs: Checked, choice: Choice, runtime: object, calibration: Calibration
+) -> Plan:
     chosen = inputs.chosen
     visible = {"origin": sweep.visible, "tasks": len(chosen.given_visible_cases)}
     settings = {
@@ -75,7 +77,7 @@ def _plan(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibratio
         "sandbox": choice.backend.name,
         "isolation": choice.isolation,
         "python": choice.python,
-        "runtime": _runtime(choice, sweep.needs),
+        "runtime": runtime,
         "tasks_in_file": len(chosen.in_file),
         "tasks_chosen": len(inputs.tasks),
         "tasks_without_cases": chosen.without_cases,
@@ -138,9 +140,10 @@ def _aggregator(
     if done := ledger.total - ledger.unjudged_at_start:
         _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
     budget = Budget(sweep.caps)
-    prices = last_prices(connection)
-    for arm, tokens in spent_by_arm(connection).items() if sweep.live_arms else ():
-        budget.spend(*tokens, prices.get(arm))
+    if sweep.live_arms:
+        prices = last_prices(connection)
+        for arm, tokens in spent_by_arm(connection).items():
+            budget.spend(*tokens, prices.get(arm))
     replies = Replies(connection, plan, ledger)
     planned = {task.name: task for task in plan.tasks}
     backlog = survey(connection, inputs.tasks, planned, sweep.live_arms, plan.passes)

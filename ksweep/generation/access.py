@@ -62,7 +62,7 @@ class Access:
         return f"{url} {problem} ({quoted}). {mend}"
 
 
-def key_of(model: Model) -> str | None:
+def _key_of(model: Model) -> str | None:
     if model.api_key_env is None:
         return None
     key = os.environ.get(model.api_key_env, "").strip()
@@ -83,7 +83,7 @@ def key_of(model: Model) -> str | None:
 
 def access_to(model: Model, urls: Sequence[str]) -> Access:
     proxies = {url: proxy for url in urls if (proxy := _proxy_for(url))}
-    return Access(model, urls, key_of(model), proxies)
+    return Access(model, urls, _key_of(model), proxies)
 
 
 def _proxy_for(url: str) -> str | None:

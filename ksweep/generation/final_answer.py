@@ -108,16 +108,16 @@ def _after_mark(rest: str) -> str | None:
     if values[0].start() and (bold := _in_bold(sentence)):
         return bold
     reason = _REASON.search(phrase, values[0].end())
-    phrase = phrase[: reason.start()] if reason else phrase
-    phrase = phrase if _FORMULA.search(phrase) else phrase.rpartition("=")[2]
-    return _with_alternatives(phrase, _values(phrase))
+    return _result_of(phrase[: reason.start()] if reason else phrase)
 
 
 def _in_bold(sentence: str) -> str | None:
     spans = [span for span in _BOLD.findall(sentence) if _values(span)]
-    if len(spans) != 1:
-        return None
-    result = spans[0] if _FORMULA.search(spans[0]) else spans[0].rpartition("=")[2]
+    return _result_of(spans[0]) if len(spans) == 1 else None
+
+
+def _result_of(phrase: str) -> str | None:
+    result = phrase if _FORMULA.search(phrase) else phrase.rpartition("=")[2]
     return _with_alternatives(result, _values(result))
 
 

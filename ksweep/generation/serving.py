@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 from ksweep._errors import InputError
 from ksweep.generation import custom, keeper
-from ksweep.generation.access import Access, access_to, key_of
+from ksweep.generation.access import Access, access_to
 from ksweep.generation.arms import Model
 
 _POLL_SECONDS = 0.25
@@ -38,10 +38,9 @@ def reachable(models: Sequence[Model]) -> Iterator[dict[str, Access]]:
 
     accesses = {}
     for model in models:  # The quick checks come before any server's slow start.
-        key_of(model)
+        accesses[model.key] = access_to(model, model.base_urls)
         if model.generator:
             custom.check(model)
-        accesses[model.key] = access_to(model, model.base_urls)
         if model.base_urls:
             accesses[model.key] = preflight.check(accesses[model.key])
     with ExitStack() as stack:

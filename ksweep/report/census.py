@@ -77,10 +77,11 @@ def take_census(reader: Reader, part: Part) -> Census:
         if failures:
             census.failures[task.name] = f"not fully judged, because {failures[0].reason}"
         _count_task(census, task, rows, gaps)
+        orders = reader.plan.orders
+        last_attempts = {(row.draw, row.arm): row for row in every_row if row.arm in orders}
         census.unrepaired += sum(
-            row.accepted and row.visible_passed == 0 and row.attempt < order.repairs
-            for row in {(row.draw, row.arm): row for row in every_row}.values()
-            if part.within([row]) and (order := reader.plan.orders.get(row.arm))
+            row.accepted and row.visible_passed == 0 and row.attempt < orders[row.arm].repairs
+            for row in part.within(last_attempts.values())
         )
     return census
 

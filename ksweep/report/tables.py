@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import starmap
 
 from rich import box
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -16,6 +17,10 @@ _BY_PASS = ("direct", "first_passing", "consensus_2", "oracle")
 def printable(text: str) -> str:
     """Ids and messages come from outside, and may hold terminal escapes."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def print_line(console: Console, text: str, style: str = "") -> None:
+    console.print(Text(printable(text), style), soft_wrap=True)
 
 
 def table_of(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

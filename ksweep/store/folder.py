@@ -39,6 +39,11 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest
 
 
+def has_table(connection: sqlite3.Connection, name: str) -> bool:
+    """A database that no command has finished starting has none."""
+    return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchall())
+
+
 def input_hashes(path: Path) -> set[str]:
     inputs = (read_manifest(path) or {}).get("inputs", {})
     files = [inputs.get("tasks"), inputs.get("sweep_file"), *inputs.get("samples", ())]

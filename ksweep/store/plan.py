@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ksweep.generation.arms import LiveArm, Price, applies
+from ksweep.store.folder import has_table
 
 EVERY_PASS = 0  # The pass of a recorded arm. Live ones count from 1.
 
@@ -62,7 +63,7 @@ class Plan:
 
 def _bodies(connection: sqlite3.Connection) -> Iterator[str]:
     """The latest first."""
-    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'plans'").fetchall():
+    if has_table(connection, "plans"):
         for (number,) in connection.execute("SELECT id FROM plans ORDER BY id DESC").fetchall():
             [(body,)] = connection.execute("SELECT body FROM plans WHERE id = ?", [number])
             yield body

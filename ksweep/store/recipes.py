@@ -10,6 +10,7 @@ from typing import Any
 from ksweep._errors import InputError
 from ksweep.generation.arms import LiveArm
 from ksweep.generation.prompts import Prompt
+from ksweep.store.folder import has_table
 from ksweep.store.plan import EVERY_PASS
 
 _HAS_ATTEMPTS = """
@@ -58,7 +59,7 @@ def _has_attempts(
 
 
 def check_unchanged(connection: sqlite3.Connection, recipes: Recipes) -> None:
-    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'recipes'").fetchall():
+    if not has_table(connection, "recipes"):
         return
     stored = dict(connection.execute("SELECT arm, body FROM recipes").fetchall())
     recorded = connection.execute("SELECT name FROM arms WHERE pass = ?", [EVERY_PASS]).fetchall()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ksweep.executor.references import Measured
+from ksweep.store.folder import has_table
 
 
 class References(NamedTuple):
@@ -13,7 +14,7 @@ class References(NamedTuple):
 
 
 def load_references(connection: sqlite3.Connection) -> dict[bytes, Measured]:
-    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'measured'").fetchall():
+    if not has_table(connection, "measured"):
         return {}
     return {job: Measured(*rest) for job, *rest in connection.execute("SELECT * FROM measured")}
 

@@ -14,7 +14,7 @@ from ksweep.tasks.recorded import openai_batch
 from ksweep.tasks.recorded.ids import TaskIds
 from ksweep.tasks.task import Task
 
-_TEXT_FIELDS = ("solution", "completion", "reply")
+FORMS = ("solution", "completion", "reply")
 
 _log = logging.getLogger("ksweep")
 
@@ -55,7 +55,7 @@ def _in_file(path: Path, tasks: Sequence[Task], ids: TaskIds) -> Iterator[Record
         yield from openai_batch.read(records, ids)
     else:
         for record in records:
-            if any(map(record.has, _TEXT_FIELDS)):
+            if any(map(record.has, FORMS)):
                 yield record
             elif record.has("code_list") or record.has("output_list"):
                 yield from _livecodebench(record)

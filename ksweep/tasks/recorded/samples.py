@@ -12,7 +12,7 @@ from ksweep._errors import InputError
 from ksweep.tasks.fields import Record
 from ksweep.tasks.files import stem
 from ksweep.tasks.recorded.ids import TaskIds
-from ksweep.tasks.recorded.layouts import sample_records
+from ksweep.tasks.recorded.layouts import FORMS, sample_records
 from ksweep.tasks.recorded.openai_batch import FailedLine
 from ksweep.tasks.task import Task
 
@@ -26,7 +26,6 @@ FACTS: dict[str, Callable[[Record, str], object]] = {
 MAX_TEXT_CHARACTERS = 16_000_000
 FAILED = "failed"  # The form of a draw that was asked for and never came. Its text says why.
 
-_FORMS = ("solution", "completion", "reply")
 _log = logging.getLogger("ksweep")
 
 
@@ -123,7 +122,7 @@ class _Reader:
             raise record.error(
                 f'arm {arm} holds both programs and direct answers. Give each its own "arm".'
             )
-        form = next((name for name in _FORMS if record.has(name)), None)
+        form = next((name for name in FORMS if record.has(name)), None)
         if form is None:
             raise record.error('there is no text. Add "solution", "completion" or "reply".')
         text = record.text(form) or ""

@@ -17,7 +17,7 @@ from .units import without_unit
 # From an expression, and whether it is one side of an equation whose other side is 0.
 Evaluate = Callable[[str, bool], Any]
 
-_LONGEST, _DEEPEST = 1000, 12
+LONGEST, _DEEPEST = 1000, 12
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?:(?P<digits>{_DIGITS})(?:[eE](?P<power>[-+]?\d{{1,3}}))?"
@@ -50,12 +50,12 @@ class NeedsAlgebra(Exception):
 
 
 def as_text(text: str) -> str:
-    spelled = plain(text) if len(text) <= _LONGEST else text
+    spelled = plain(text) if len(text) <= LONGEST else text
     return re.sub(r"\\text|[\s{}]|(?<!\d)\.", "", spelled).casefold()
 
 
 def form_of(text: str, evaluate: Evaluate | None) -> Any:
-    return _Reading(evaluate).items(plain(text), 0) if len(text) <= _LONGEST else as_text(text)
+    return _Reading(evaluate).items(plain(text), 0) if len(text) <= LONGEST else as_text(text)
 
 
 def _number(text: str) -> Fraction | None:

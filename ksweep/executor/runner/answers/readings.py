@@ -7,22 +7,20 @@ import re
 from collections.abc import Iterator
 
 from .markup import plain, split_outside_brackets
-from .notation import CHOICE
+from .notation import CHOICE, LONGEST
 from .units import short_unit
-
-_LONGEST = 1000
 
 
 def contradict(answer: str, expected: str) -> bool:
     """`x = 3` and `y = 3` both mean 3, as `3 cm` and `3 km` do."""
-    texts = [plain(text[:_LONGEST]) for text in (answer, expected)]
+    texts = [plain(text[:LONGEST]) for text in (answer, expected)]
     subjects = {match[1] for text in texts if (match := re.match(r"([a-z]) ?=[^=]*$", text))}
     return len(subjects) > 1 or len({*map(short_unit, texts)} - {None}) > 1
 
 
 def other_readings(answer: str, expected: str) -> Iterator[tuple[str, str]]:
     """Pairs of an answer and an expected answer that say the same as these."""
-    if max(len(answer), len(expected)) > _LONGEST:
+    if max(len(answer), len(expected)) > LONGEST:
         return
     given, wanted = plain(answer), plain(expected)
     sides, wanted_sides = (split_outside_brackets(text, "=") for text in (given, wanted))
