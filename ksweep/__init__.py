@@ -3,19 +3,11 @@
 The names in `__all__` are the public interface. Every submodule is private.
 """
 
-# `_api` loads the `report` subpackage first, so the function of that name is what stays bound.
-from ksweep._api import (
-    attempts,
-    check_tasks,
-    demo,
-    doctor,
-    dry_run,
-    export,
-    fetch_tasks,
-    report,
-    run,
-)
+from ksweep._api import check_tasks, demo, doctor, dry_run, fetch_tasks, run
 from ksweep._errors import InputError, KsweepError
+
+# The `report` subpackage is loaded by now, so the function of that name is what stays bound.
+from ksweep._results import attempts, export, report
 from ksweep._version import __version__
 from ksweep.analysis.results import ArmResult, Missing, PortfolioResult, Report, SelectorResult
 from ksweep.cluster.doctor import Check, Diagnosis

@@ -4,9 +4,10 @@ import argparse
 from contextlib import suppress
 
 from ksweep._version import __version__
+from ksweep.cli import commands, reading
+from ksweep.cli.common import Command, json_flag
 from ksweep.executor.choice import MENDS
 from ksweep.executor.jobs import Rules
-from ksweep.report.exports import WRITERS
 from ksweep.tasks.fetch import ADDRESSES
 
 _EXIT_STATUS = (
@@ -23,22 +24,34 @@ def parser() -> argparse.ArgumentParser:
         epilog=_EXIT_STATUS,
     )
     top.add_argument("--version", action="version", version=f"ksweep {__version__}")
-    commands = top.add_subparsers(dest="command", metavar="COMMAND")
-    for name, summary, add_flags in (
-        ("demo", "a whole small sweep; needs no file, model, Docker or network", _demo),
-        ("run", "draw and judge candidates into a run folder; the same command resumes", _run),
-        ("report", "pass@k and the selectors, also of a running or stopped sweep", _report),
-        ("export", "one row an attempt", _export),
-        ("tasks", "check a task file, or fetch a public one", _tasks),
-        ("doctor", "what works on this machine, and how to mend what does not", _json),
+    parsers = top.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary, add_flags, perform in (
+        Command(
+            "demo",
+            "a whole small sweep; needs no file, model, Docker or network",
+            _demo,
+            commands.demo,
+        ),
+        Command(
+            "run",
+            "draw and judge candidates into a run folder; the same command resumes",
+            _run,
+            commands.run,
+        ),
+        *reading.COMMANDS,
+        Command("tasks", "check a task file, or fetch a public one", _tasks, commands.tasks),
+        Command(
+            "doctor",
+            "what works on this machine, and how to mend what does not",
+            json_flag,
+            commands.doctor,
+        ),
     ):
         # Without abbreviations, a flag that is added later breaks no script.
-        add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+        command = parsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(perform=perform)
+        add_flags(command)
     return top
-
-
-def _json(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--json", action="store_true", help="print JSON instead of tables")
 
 
 def _sandbox(command: argparse.ArgumentParser, default: str | None) -> None:
@@ -53,7 +66,7 @@ def _sandbox(command: argparse.ArgumentParser, default: str | None) -> None:
 def _demo(command: argparse.ArgumentParser) -> None:
     command.add_argument("--out", metavar="DIR", help="keep the run folder here")
     _sandbox(command, "auto")
-    _json(command)
+    json_flag(command)
 
 
 def _run(command: argparse.ArgumentParser) -> None:
@@ -97,7 +110,7 @@ def _how_tasks_run(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     _sandbox(command, None)
     add = command.add_argument
     add("--workers", type=int, metavar="N", help="sandboxes (default: the cores we may use)")
-    _json(command)
+    json_flag(command)
 
     rules = command.add_argument_group("rules")
     add = rules.add_argument
@@ -156,35 +169,3 @@ def _tasks(command: argparse.ArgumentParser) -> None:
     add("name", metavar="NAME", help=", ".join(ADDRESSES))
     add("--cache", metavar="DIR", help="default: ksweep in $XDG_CACHE_HOME or ~/.cache")
     add("--mirror", metavar="URL", help="ask this host for the same paths; also $KSWEEP_MIRROR")
-
-
-def _report(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("folder", metavar="DIR")
-    _json(command)
-    add(
-        "--selector",
-        action="extend",
-        nargs="+",
-        default=[],
-        dest="selectors",
-        metavar="KEY",
-        help="more selectors, such as consensus_10, consensus_arms_4 or consensus_share_80",
-    )
-    add("--arms", type=lambda text: text.split(","), metavar="A,B", help="only these arms")
-    add("--draws", type=int, metavar="N", help="only the draws numbered below N")
-    add("--attempts", type=int, metavar="N", help="only N attempts a draw: 1 leaves repairs out")
-    _pass(command)
-
-
-def _pass(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--pass", type=int, dest="pass_number", metavar="N", help="only pass N")
-
-
-def _export(command: argparse.ArgumentParser) -> None:
-    command.add_argument("folder", metavar="DIR")
-    command.add_argument(
-        "--format", choices=list(WRITERS), help="default: by -o's ending, or jsonl"
-    )
-    command.add_argument("-o", "--output", metavar="PATH", help="default: standard output")
-    _pass(command)

@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.text import Text
 
 from ksweep._errors import InputError, KsweepError
-from ksweep.cli import commands
 from ksweep.cli.arguments import parser
 from ksweep.report.tables import printable
 
@@ -44,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:
-        status: int = getattr(commands, command)(flags, errors)
+        status: int = flags.pop("perform")(flags, errors)
         sys.stdout.flush()
     except KsweepError as error:
         log.error("%s", error)

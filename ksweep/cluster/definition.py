@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ksweep._errors import InputError
 from ksweep.cluster.budget import Caps
@@ -56,6 +57,7 @@ class Sweep(Setup):
     drawing: bool = True
     caps: Caps = field(default_factory=Caps)
     portfolios: dict[str, dict[str, int]] = field(default_factory=dict)
+    study: dict[str, Any] = field(default_factory=dict)
     file: Path | None = None
 
     @property

@@ -87,7 +87,9 @@ def _plan(
     }
     orders = {arm.name: Order.of(arm) for arm in sweep.live_arms}
     failed = inputs.intake.failed_requests
-    return Plan([], inputs.roles, settings, orders, sweep.passes, sweep.portfolios, failed)
+    return Plan(
+        [], inputs.roles, settings, orders, sweep.passes, sweep.portfolios, failed, sweep.study
+    )
 
 
 def _runtime(choice: Choice, needs: Needs) -> dict[str, Any]:

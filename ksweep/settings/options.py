@@ -99,6 +99,7 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
         drawing=options["drawing"],
         caps=Caps(options["token_cap"], options["money_cap"]),
         portfolios=file.portfolios,
+        study=file.study,
         file=path,
     )
     _check_live_settings(sweep)

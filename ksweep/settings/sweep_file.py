@@ -19,6 +19,7 @@ class SweepFile:
     options: dict[str, Any] = field(default_factory=dict)  # What flags may override.
     arms: list[LiveArm | RecordedArm] = field(default_factory=list)
     portfolios: dict[str, dict[str, int]] = field(default_factory=dict)
+    study: dict[str, Any] = field(default_factory=dict)  # How it is to be analysed, as JSON.
 
 
 def read_sweep_file(path: Path, option_names: Collection[str]) -> SweepFile:

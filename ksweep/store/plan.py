@@ -56,6 +56,7 @@ class Plan:
     passes: int = 1
     portfolios: dict[str, dict[str, int]] = field(default_factory=dict)
     failed_requests: list[FailedRequest] = field(default_factory=list)
+    study: dict[str, Any] = field(default_factory=dict)  # How it is to be analysed.
 
     def orders_for(self, task: PlannedTask) -> dict[str, Order]:
         return {arm: o for arm, o in self.orders.items() if applies(self.arms[arm], task.kind)}
