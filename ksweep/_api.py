@@ -12,9 +12,11 @@ from ksweep.cluster.doctor import Diagnosis, diagnose
 from ksweep.cluster.dry_run import DryRun, estimate
 from ksweep.cluster.progress import Progress
 from ksweep.cluster.task_check import TaskCheck, check
-from ksweep.executor.choice import Needs
 from ksweep.executor.jobs import Rules
-from ksweep.settings.options import sandboxes, setup_from, sweep_from
+from ksweep.executor.needs import Needs
+from ksweep.settings.options import listed, sandboxes, setup_from, sweep_from
+from ksweep.store.folder import read_manifest
+from ksweep.store.status import Status, read_status
 
 
 class _TaskFlags(TypedDict, total=False):
@@ -39,6 +41,7 @@ class _Flags(_TaskFlags, total=False):
     tasks: Location | None
     samples: Location | Sequence[Location] | None
     out: Location | None
+    address: str | None
     restricted: bool | None
     passes: int | None
     drawing: bool | None
@@ -129,6 +132,34 @@ def demo(
         return report(folder)
 
 
-def doctor() -> Diagnosis:
+def doctor(address: str | None = None) -> Diagnosis:
     """Starts each sandbox and Ray for real, and says what works and how to mend what does not."""
-    return diagnose()
+    return diagnose(address)
+
+
+def status(folder: Location) -> Status:
+    """Progress, rate and each node's health, of a run that may be going on on another host."""
+    path = Path(folder)
+    if read_manifest(path) is not None and (latest := read_status(path)):
+        return latest
+    figures = report(path)
+    return Status(
+        state="finished" if figures.complete else "stopped",
+        done=figures.attempts - figures.unjudged,
+        total=figures.attempts + sum(each.count for each in figures.missing if not each.final),
+        verdicts=figures.verdicts,
+        host=None,
+        pid=None,
+        updated=None,
+    )
+
+
+def merge(folders: Sequence[Location], out: Location, *, renumber: bool = False) -> Report:
+    """Makes one new run of several on the same tasks. Check `Report.complete`.
+
+    With `renumber`, recorded arms of one name are further draws, not the same ones.
+    """
+    from ksweep.store.merging import merge_runs
+
+    merge_runs([*map(Path, listed(folders))], Path(out), renumber)
+    return report(out)

@@ -10,7 +10,9 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", params=["docker", "native", "native-without-namespaces"])
+@pytest.fixture(
+    scope="session", params=["docker", "apptainer", "native", "native-without-namespaces"]
+)
 def choice(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "native-without-namespaces":
@@ -31,7 +33,7 @@ def judge(sandbox):
     return partial(judge_in, sandbox)
 
 
-@pytest.fixture(params=["docker", "native"])
+@pytest.fixture(params=["docker", "apptainer", "native"])
 def sandbox_name(request):
     prepare_or_skip(request.param)
     return request.param

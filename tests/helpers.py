@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from ksweep.executor.backend import SandboxError
-from ksweep.executor.choice import Needs, prepare
+from ksweep.executor.choice import prepare
 from ksweep.executor.jobs import Rules, failed_throughout, grading_of, job_for
+from ksweep.executor.needs import Needs
 from ksweep.generation.extraction import extract
 from ksweep.tasks.task import Task
 
@@ -24,14 +25,18 @@ RULES = Rules(timeout=2, memory=256)
 needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
 
 
+def lacking(what):
+    """Skips the test, unless this machine is meant to have everything."""
+    (pytest.fail if os.environ.get("KSWEEP_TESTS_NEED_ALL") else pytest.skip)(what)
+
+
 def prepare_or_skip(name, needs=None):
-    """Skips where there is no Docker engine, unless KSWEEP_TESTS_NEED_DOCKER is set."""
+    """Skips where there is no Docker engine or no Apptainer."""
     try:
         return prepare(name, needs or Needs(memory=RULES.memory, algebra=True))
     except SandboxError as error:
-        no_engine = name == "docker" and "Docker engine" in str(error)
-        if no_engine and not os.environ.get("KSWEEP_TESTS_NEED_DOCKER"):
-            pytest.skip(str(error))
+        if "Docker engine" in str(error) or "no apptainer on PATH" in str(error):
+            lacking(str(error))
         raise
 
 

@@ -7,7 +7,8 @@ from helpers import asks
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ksweep.executor.choice import Needs, prepare
+from ksweep.executor.choice import prepare
+from ksweep.executor.needs import Needs
 from ksweep.executor.runner.answers import notation, readings
 from ksweep.executor.sandbox import Sandbox
 from ksweep.generation.final_answer import final_answer

@@ -13,7 +13,8 @@ import yaml
 from helpers import write_lines
 
 import ksweep
-from ksweep.executor.choice import Needs, prepare
+from ksweep.executor.choice import prepare
+from ksweep.executor.needs import Needs
 from ksweep.executor.sandbox import Sandbox
 from ksweep.tasks.reading import read_tasks
 from ksweep.tasks.recorded.samples import FAILED, read_samples

@@ -9,7 +9,8 @@ import pytest
 from helpers import calls, case, judge_in, prepare_or_skip
 
 from ksweep import InputError, demo
-from ksweep.executor.choice import Needs, prepare
+from ksweep.executor.choice import prepare
+from ksweep.executor.needs import Needs
 from ksweep.executor.sandbox import Sandbox
 
 

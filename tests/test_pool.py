@@ -6,8 +6,8 @@ from helpers import RULES, asserts, calls, case, judge_in, prepare_or_skip, wait
 
 from ksweep.executor import sandbox as sandbox_module
 from ksweep.executor.backend import SandboxError
-from ksweep.executor.choice import Needs
 from ksweep.executor.jobs import grading_of, job_for
+from ksweep.executor.needs import Needs
 from ksweep.executor.pool import Pool
 from ksweep.executor.sandbox import Sandbox
 from ksweep.tasks.verdicts import Failure

@@ -1,13 +1,11 @@
 """The commands and their flags."""
 
 import argparse
-from contextlib import suppress
 
 from ksweep._version import __version__
-from ksweep.cli import commands, reading
+from ksweep.cli import cluster, commands, reading
 from ksweep.cli.common import Command, json_flag
-from ksweep.executor.choice import MENDS
-from ksweep.executor.jobs import Rules
+from ksweep.cli.sweep_flags import sandbox_flag, sweep_flags, task_flags
 from ksweep.tasks.fetch import ADDRESSES
 
 _EXIT_STATUS = (
@@ -39,11 +37,12 @@ def parser() -> argparse.ArgumentParser:
             commands.run,
         ),
         *reading.COMMANDS,
+        *cluster.COMMANDS,
         Command("tasks", "check a task file, or fetch a public one", _tasks, commands.tasks),
         Command(
             "doctor",
-            "what works on this machine, and how to mend what does not",
-            json_flag,
+            "what works on this machine or cluster, and how to mend what does not",
+            _doctor,
             commands.doctor,
         ),
     ):
@@ -54,103 +53,22 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _sandbox(command: argparse.ArgumentParser, default: str | None) -> None:
-    command.add_argument(
-        "--sandbox",
-        default=default,
-        metavar="|".join(["auto", *MENDS]),
-        help="auto: the first that works",
-    )
-
-
 def _demo(command: argparse.ArgumentParser) -> None:
     command.add_argument("--out", metavar="DIR", help="keep the run folder here")
-    _sandbox(command, "auto")
+    sandbox_flag(command, "auto")
     json_flag(command)
 
 
 def _run(command: argparse.ArgumentParser) -> None:
+    sweep_flags(command)
     add = command.add_argument
-    add("sweep", nargs="?", metavar="SWEEP.toml", help="models and arms; flags override it")
-    add("--tasks", metavar="PATH", help="a task file or folder: native, or a public set")
-    add(
-        "--samples",
-        action="extend",
-        nargs="+",
-        metavar="PATH",
-        help="recorded samples, ours or another tool's; may be repeated",
-    )
-    add("--out", metavar="DIR", help="the run folder")
-
-    add = command.add_argument_group("drawing from models").add_argument
+    add("--address", metavar="HOST:PORT", help="join a Ray cluster (default: a private local one)")
     add("--dry-run", action="store_true", help="show the calls, prompts and tokens; ask nothing")
-    add("--drawing", action=argparse.BooleanOptionalAction, help="no: only grade what is stored")
-    add("--passes", type=int, metavar="N", help="the whole sweep N times, each with its own seeds")
-    add("--token-cap", type=int, metavar="N", help="stop before the run's tokens pass N")
-    add("--money-cap", type=float, metavar="X", help="the same, at the sweep file's prices")
-
-    add = _how_tasks_run(command).add_argument
-    add(
-        "--restricted",
-        action=argparse.BooleanOptionalAction,
-        help="few builtins, and only four imports",
-    )
 
 
-def _number_or_word(text: str) -> object:
-    """Whether it is a fitting one is checked with the sweep file's settings."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return text
-
-
-def _how_tasks_run(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    """Returns the group of rules."""
-    _sandbox(command, None)
-    add = command.add_argument
-    add("--workers", type=int, metavar="N", help="sandboxes (default: the cores we may use)")
+def _doctor(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--address", metavar="HOST:PORT", help="also try each node of a cluster")
     json_flag(command)
-
-    rules = command.add_argument_group("rules")
-    add = rules.add_argument
-    add(
-        "--timeout",
-        type=_number_or_word,
-        metavar="SECONDS|auto",
-        help=f"CPU time a case (default: {Rules.timeout:g}); auto: from each reference's time",
-    )
-    add("--task-limits", action=argparse.BooleanOptionalAction, help="no: ignore the tasks' own")
-    add(
-        "--visible",
-        type=_number_or_word,
-        metavar="docstring|N",
-        help="for tasks without visible cases: the prompt's examples, or the first N hidden cases",
-    )
-    add(
-        "--memory",
-        type=int,
-        metavar="MB",
-        help=f"memory a candidate (default: {Rules.memory})",
-    )
-    add("--seed", type=int, metavar="N", help="seeds the draws, and `random` in every case")
-
-    add = command.add_argument_group("a subset of the tasks, applied in this order").add_argument
-    add("--only", action="append", metavar="PATTERN", help="ids like 'HumanEval/1*'")
-    add("--stride", type=int, metavar="N", help="every Nth task")
-    add("--limit", type=int, metavar="N", help="the first N tasks")
-
-    add = command.add_argument_group("beyond the standard library").add_argument
-    add(
-        "--package",
-        action="append",
-        dest="packages",
-        metavar="NAME",
-        help="an installed package that candidates may import",
-    )
-    add("--preload", action="append", metavar="MODULE", help="import it only once")
-    add("--image", metavar="NAME", help="a Docker image with its own Python and packages")
-    return rules
 
 
 def _tasks(command: argparse.ArgumentParser) -> None:
@@ -160,7 +78,7 @@ def _tasks(command: argparse.ArgumentParser) -> None:
     source = check.add_mutually_exclusive_group(required=True)
     source.add_argument("path", nargs="?", metavar="PATH", help="a task file, or a folder of them")
     source.add_argument("--tasks", metavar="PATH", help="the same")
-    _how_tasks_run(check)
+    task_flags(check)
 
     summary = "download a public set from its makers into a cache, and print its path"
     add = actions.add_parser(

@@ -20,7 +20,7 @@ from ksweep.report.tables import printable
 _log = logging.getLogger("ksweep")
 
 
-def _sweep(start: Callable[..., Report], flags: dict[str, Any], errors: Console) -> int:
+def run_and_report(start: Callable[..., Report], flags: dict[str, Any], errors: Console) -> int:
     as_json = flags.pop("json")
     with display(errors) as on_progress:
         figures = start(**flags, on_progress=on_progress)
@@ -32,7 +32,7 @@ def _sweep(start: Callable[..., Report], flags: dict[str, Any], errors: Console)
 
 def run(flags: dict[str, Any], errors: Console) -> int:
     if not flags.pop("dry_run"):
-        return _sweep(_api.run, flags, errors)
+        return run_and_report(_api.run, flags, errors)
     as_json = flags.pop("json")
     estimates = _api.dry_run(**flags)
     if as_json:
@@ -47,7 +47,7 @@ def demo(flags: dict[str, Any], errors: Console) -> int:
         print(
             "ksweep demo. The tasks and candidates are made up: no model drew them.\n", flush=True
         )
-    status = _sweep(_api.demo, flags, errors)
+    status = run_and_report(_api.demo, flags, errors)
     _log.info("\nOn your own files: ksweep run --tasks PATH --samples PATH --out DIR")
     return status
 
@@ -66,7 +66,7 @@ def tasks(flags: dict[str, Any], _: Console) -> int:
 
 
 def doctor(flags: dict[str, Any], _: Console) -> int:
-    diagnosis = _api.doctor()
+    diagnosis = _api.doctor(flags["address"])
     if flags["json"]:
         print(json.dumps(dataclasses.asdict(diagnosis), indent=2))
     else:
@@ -74,6 +74,6 @@ def doctor(flags: dict[str, Any], _: Console) -> int:
         for check in diagnosis.checks:
             state = ("ok    ", "green") if check.ok else ("FAILS ", "red")
             detail = printable(check.detail + (f". {check.mend}" if check.mend else ""))
-            results.print(Text.assemble(state, f"{check.name:8} {detail}"), soft_wrap=True)
+            results.print(Text.assemble(state, f"{check.name:9} {detail}"), soft_wrap=True)
         print("Sweeps can run here." if diagnosis.ok else "Sweeps cannot run here yet.")
     return 0 if diagnosis.ok else 1

@@ -29,7 +29,11 @@ class _ToConsole(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     top = parser()
-    flags = vars(top.parse_args(arguments))
+    words = [*(sys.argv[1:] if arguments is None else arguments)]
+    ours = words.index("--") if words[:1] == ["slurm"] and "--" in words else len(words)
+    flags = vars(top.parse_args(words[:ours]))
+    if "words" in flags:  # `slurm` hands its own to the job, and the rest to sbatch.
+        flags |= {"words": words[1:ours], "for_sbatch": words[ours + 1 :]}
     command = flags.pop("command")
     if command is None:
         top.print_help(sys.stderr)
@@ -49,7 +53,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.error("%s", error)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        log.warning("Stopped. The same command resumes." if command == "run" else "Stopped.")
+        log.warning(
+            "Stopped. The same command resumes." if command in ("run", "slurm") else "Stopped."
+        )
         return 1
     except BrokenPipeError:
         # The reader has had enough. Python would complain again as it flushes at exit.

@@ -11,24 +11,33 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from ksweep.cluster.progress import Progress
+from ksweep.store.status import Status
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2.0, 60.0
 
 
-def describe(progress: Progress) -> list[str]:
+def a_second(rate: float) -> str:
+    return f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.1f}/s"
+
+
+def pace_and_verdicts(progress: Progress | Status) -> list[str]:
     pace = [f"{progress.done:,}/{progress.total:,} done"]
-    if progress.rate is None and progress.done < progress.total:
+    if progress.rate is not None:
+        pace.append(a_second(progress.rate))
+    elif isinstance(progress, Progress) and progress.done < progress.total:
         pace.append("starting")
-    elif progress.rate is not None:
-        pace.append(f"{progress.rate:,.0f}/s" if progress.rate >= 10 else f"{progress.rate:.1f}/s")
     if progress.seconds_left is not None:
         pace.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
     if progress.tokens:
         pace.append(f"{progress.tokens:,} tokens")
     verdicts = ", ".join(f"{count:,} {name}" for name, count in progress.verdicts.items() if count)
+    return [part for part in (", ".join(pace), verdicts) if part]
+
+
+def describe(progress: Progress) -> list[str]:
     scores = ", ".join(f"{key} {round(count, 1):g}" for key, count in progress.selectors.items())
     selectors = f"right of {progress.tasks:,} tasks so far: {scores}" if scores else ""
-    return [part for part in (", ".join(pace), verdicts, selectors) if part]
+    return [*pace_and_verdicts(progress), *filter(None, [selectors])]
 
 
 @contextmanager

@@ -1,32 +1,32 @@
 """The one writer. It lives with the driver, next to the run folder."""
 
+import logging
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import islice, starmap
+from collections.abc import Callable, Iterable, Sequence
 
 from ksweep.cluster.drawing import Drawing
-from ksweep.cluster.progress import Progress
+from ksweep.cluster.progress import Progress, Rate
+from ksweep.cluster.stopping import signals_deferred
 from ksweep.cluster.totals import RunningTotals
 from ksweep.executor.jobs import Grading, Job, failed_throughout, job_for
+from ksweep.executor.pool import Outcome
 from ksweep.generation.extraction import extract
 from ksweep.generation.messages import Refusal, Reply
 from ksweep.store.backlog import Slot
-from ksweep.store.ledger import Ledger, StoredVerdict, Text
+from ksweep.store.ledger import Ledger, Text
 from ksweep.store.reader import Reader
+from ksweep.store.verdict_index import StoredVerdict
 from ksweep.tasks.task import Task
-from ksweep.tasks.verdicts import VERDICTS, Failure, Judgement
+from ksweep.tasks.verdicts import VERDICTS, Failure
 
 _COMMIT_SECONDS = 0.5
-_SCORING_SECONDS = 0.02  # A commit: what the running totals may take.
-_RATE_COMMITS = 40
+_SCORING_SHARE = 0.04  # Of the driver's time: what the running totals may take.
+_FEW_TEXTS, _PAGE_TEXTS = 16, 256
+_LONGEST_SEARCH_SECONDS = 0.25  # For jobs, among texts that turn out to need none.
+_NAMED_FAILURES = 20
 
-
-@dataclass
-class _InFlight:
-    texts: list[Text]  # Equal programs run once, whichever texts they came from.
-    was_extracted: bool
+_log = logging.getLogger("ksweep")
 
 
 class Aggregator:
@@ -36,23 +36,24 @@ class Aggregator:
         reader: Reader,
         tasks: Sequence[tuple[Task, Grading]],
         drawing: Drawing,
-        on_progress: Callable[[Progress], None] | None,
+        on_progress: Callable[[Progress], None],
     ) -> None:
         self.drawing = drawing
         self.gradings = {grading.key: grading for _, grading in tasks}
         self._ledger = ledger
         self._tasks = tasks
         self._on_progress = on_progress
-        self._in_flight: dict[bytes, _InFlight] = {}
+        # By job: whether extraction made it, and its texts. Equal programs run once.
+        self._in_flight: dict[bytes, tuple[bool, list[Text]]] = {}
         self._ready: deque[Job] = deque()
-        self._stored_jobs = filter(None, starmap(self._job_for, ledger.pending()))
         self._stored = ledger.total
         self._verdicts = Counter(ledger.verdicts_at_start)
         self._done = self._verdicts.total()
+        self._failures = 0
         self._totals = RunningTotals(reader, stale=range(len(tasks)) if self._done else [])
-        self._committed_at = time.monotonic()
+        self._committed_at = self._may_score_at = time.monotonic()
         self._is_flowing = False
-        self._history: deque[tuple[float, int]] = deque(maxlen=_RATE_COMMITS)
+        self._rate = Rate()
 
     @property
     def queued(self) -> int:
@@ -60,14 +61,17 @@ class Aggregator:
         return len(self._ready)
 
     def has_work(self) -> bool:
-        if not self._ready:
-            self._ready.extend(islice(self._stored_jobs, 1))
+        while not self._ready and self._ledger.has_pending():
+            self._queue(self._ledger.take_pending(_FEW_TEXTS))
+            self.tick()
         return bool(self._ready) or self.drawing.has_work()
 
     def take_jobs(self, most: int) -> list[Job]:
         """New replies go first, since a server may be waiting on their repairs."""
-        jobs = [self._ready.popleft() for _ in range(min(most, len(self._ready)))]
-        return [*jobs, *islice(self._stored_jobs, most - len(jobs))]
+        ready, deadline = self._ready, time.monotonic() + _LONGEST_SEARCH_SECONDS
+        while len(ready) < most and self._ledger.has_pending() and time.monotonic() < deadline:
+            self._queue(self._ledger.take_pending(min(most - len(ready), _PAGE_TEXTS)))
+        return [ready.popleft() for _ in range(min(most, len(ready)))]
 
     def store_answers(self, answers: Sequence[tuple[Slot, Reply | Refusal]]) -> None:
         stored = []
@@ -80,61 +84,87 @@ class Aggregator:
             self._ledger.commit()
         self._stored += len(stored)
         self._is_flowing |= bool(stored)
-        self._ready.extend(filter(None, starmap(self._job_for, stored)))
+        self._queue(stored)
 
-    def _job_for(self, text: Text, form: str, body: str) -> Job | None:
-        """None if the text is settled without a sandbox, or waits for an equal program."""
+    def _queue(self, texts: Sequence[tuple[Text, str, str]]) -> None:
+        """Makes a job of each text that is not settled without a sandbox."""
+        programs = [
+            extract(self._tasks[text.position][0], form, body) for text, form, body in texts
+        ]
+        jobs = [
+            job_for(self._tasks[text.position][1], *(program or (form, "")))
+            for (text, form, _), program in zip(texts, programs, strict=True)
+        ]
+        found = self._ledger.find([job.key for job in jobs])
+        with signals_deferred():
+            for (text, form, _), program, job, stored in zip(
+                texts, programs, jobs, found, strict=True
+            ):
+                if stored:
+                    self._link(text, stored)
+                elif job.key in self._in_flight:
+                    self._in_flight[job.key][1].append(text)
+                elif program:
+                    self._in_flight[job.key] = job.form != form, [text]
+                    self._ready.append(job)
+                else:
+                    self._link(text, self._ledger.find([job.key])[0] or self._no_code(text, job))
+        self._ledger.flush()
+
+    def _no_code(self, text: Text, job: Job) -> StoredVerdict:
         task, grading = self._tasks[text.position]
-        program = extract(task, form, body)
-        job = job_for(grading, *(program or (form, "")))
-        if job.key in self._in_flight:
-            self._in_flight[job.key].texts.append(text)
-        elif stored := self._ledger.find(job.key):
-            self._link(text, stored)
-        elif program is None:
-            is_answer = form == "direct" or task.kind == "answer"
-            why = "the reply holds no answer" if is_answer else "the text holds no code"
-            judgement = failed_throughout(grading, form, "no_code", why)
-            self._link(text, self._ledger.add_verdict(job.key, None, judgement))
-        else:
-            self._in_flight[job.key] = _InFlight([text], job.form != form)
-            return job
-        return None
+        is_answer = job.form == "direct" or task.kind == "answer"
+        why = "the reply holds no answer" if is_answer else "the text holds no code"
+        judgement = failed_throughout(grading, job.form, "no_code", why)
+        return self._ledger.add_verdict(job.key, None, judgement)
 
-    def record(self, job: Job, outcome: Judgement | Failure) -> None:
-        self._is_flowing = True
-        waiting = self._in_flight.pop(job.key)
-        if isinstance(outcome, Failure):
-            for text in waiting.texts:
-                self._ledger.add_failure(text, outcome)
-                self._done += text.attempts
-                self.drawing.note_verdict(text, fails_a_visible_case=False)
-                if outcome.of_task:
-                    self.drawing.note_broken_task(text.position)
-            return
-        program = (job.form, job.text) if waiting.was_extracted else None
-        stored = self._ledger.add_verdict(job.key, program, outcome)
-        for text in waiting.texts:
-            self._link(text, stored)
+    def record(self, outcomes: Iterable[tuple[Job, Outcome]]) -> None:
+        failed = []
+        with signals_deferred():  # Or a verdict could get its number, and never its row.
+            for job, outcome in outcomes:
+                self._is_flowing = True
+                was_extracted, texts = self._in_flight.pop(job.key)
+                if isinstance(outcome, Failure):
+                    failed.append((texts, outcome))
+                    continue
+                program = (job.form, job.text) if was_extracted else None
+                stored = self._ledger.add_verdict(job.key, program, outcome)
+                for text in texts:
+                    self._link(text, stored)
+        self._ledger.flush()
+        for texts, failure in failed:
+            self._leave_unjudged(texts, failure)
+
+    def _leave_unjudged(self, texts: Sequence[Text], failure: Failure) -> None:
+        for text in texts:
+            self._ledger.add_failure(text, failure)
+            self._done += text.attempts
+            self.drawing.note_verdict(text, fails_a_visible_case=False)
+        if failure.of_task:
+            self.drawing.note_broken_task(texts[0].position)
+        elif (count := self._failures + 1) <= _NAMED_FAILURES:
+            self._failures = count
+            attempt = self._ledger.first_attempt_with(texts[0])
+            _log.warning("No verdict for %s: %s. The sweep goes on.", attempt, failure.reason)
 
     def tick(self) -> None:
-        if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
+        now = time.monotonic()
+        if now - self._committed_at >= _COMMIT_SECONDS:
             self.commit()
-            self.publish(_SCORING_SECONDS)
+            self.publish(_SCORING_SHARE * _COMMIT_SECONDS if now >= self._may_score_at else 0)
 
     def commit(self) -> None:
         self._ledger.commit()
         self._committed_at = time.monotonic()
 
     def publish(self, scoring_seconds: float) -> None:
-        self._totals.refresh(scoring_seconds)
-        now = time.monotonic()
+        if scoring_seconds:
+            before = time.monotonic()
+            self._totals.refresh(scoring_seconds)  # One large task can take much longer.
+            self._may_score_at = before + (time.monotonic() - before) / _SCORING_SHARE
         if not self._is_flowing:
-            self._history.clear()  # The rate would measure Ray's start.
-        self._history.append((now, self._done))
-        since, done_then = self._history[0]
-        rate = (self._done - done_then) / (now - since) if now > since else None
-        total = self._stored + self.drawing.expected
+            self._rate = Rate()  # It would measure Ray's start.
+        rate, total = self._rate.at(self._done), self._stored + self.drawing.expected
         progress = Progress(
             done=self._done,
             total=total,
@@ -145,12 +175,11 @@ class Aggregator:
             selectors=self._totals.correct(),
             tokens=round(self.drawing.budget.tokens),
         )
-        if self._on_progress:
-            self._on_progress(progress)
+        self._on_progress(progress)
 
     def _link(self, text: Text, stored: StoredVerdict) -> None:
         self._ledger.link(text, stored)
         self._verdicts[stored.verdict] += text.attempts
         self._done += text.attempts
         self._totals.mark_stale(text.position)
-        self.drawing.note_verdict(text, stored.visible_passed not in (True, None))
+        self.drawing.note_verdict(text, stored.fails_a_visible_case)

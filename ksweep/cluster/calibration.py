@@ -25,13 +25,11 @@ class Calibration:
     settings: dict[str, Any]
 
 
-def calibrate(
-    sweep: Sweep, tasks: Sequence[Task], choice: Choice, warm: Sandbox, runtime: object
-) -> Calibration:
+def calibrate(sweep: Sweep, tasks: Sequence[Task], choice: Choice, warm: Sandbox) -> Calibration:
     with stored_or_empty(sweep.out) as connection:
         known = load_references(connection)
     work = {
-        task.task_id: reference_work(task, sweep.rules, sweep.auto_timeout, runtime)
+        task.task_id: reference_work(task, sweep.rules, sweep.auto_timeout, choice.runtime)
         for task in tasks
         if task.reference
     }

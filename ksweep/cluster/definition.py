@@ -1,7 +1,6 @@
 """What a sweep is to do, and the checks on it that need no sandbox, server or writing."""
 
 import logging
-import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -10,18 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from ksweep._errors import InputError
+from ksweep._version import __version__
 from ksweep.cluster.budget import Caps
-from ksweep.executor.choice import Needs
-from ksweep.executor.jobs import Rules
+from ksweep.executor.choice import usable_cores
+from ksweep.executor.jobs import Rules, digest
+from ksweep.executor.needs import Needs
 from ksweep.generation.arms import LiveArm, applies
 from ksweep.generation.prompts import first_prompt, repair_prompt
+from ksweep.generation.serving import Site
 from ksweep.store import folder
 from ksweep.store.backlog import Backlog, survey
 from ksweep.store.intake import Intake, staged
 from ksweep.store.plan import last_planned
 from ksweep.store.recipes import Recipes, check_unchanged
+from ksweep.tasks.files import sha256
 from ksweep.tasks.reading import read_tasks, select
-from ksweep.tasks.recorded.samples import RecordedArm, read_samples
+from ksweep.tasks.recorded.samples import RecordedArm, arm_named_after, path_of, read_samples
 from ksweep.tasks.task import Task
 from ksweep.tasks.visible import with_visible_cases
 
@@ -46,13 +49,16 @@ class Setup:
 
     @property
     def usable_workers(self) -> int:
-        return self.workers or len(os.sched_getaffinity(0))
+        return self.workers or len(usable_cores())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep(Setup):
     sources: Sequence[LiveArm | RecordedArm | Path]  # In pool order.
     out: Path
+    address: str | None = None  # Of a Ray cluster. None: a private one.
+    expected_nodes: int = 0  # On their way there. The sandbox is chosen once they have come.
+    sites: Mapping[str, Sequence[Site]] = field(default_factory=dict)  # Where models are served.
     passes: int = 1
     drawing: bool = True
     caps: Caps = field(default_factory=Caps)
@@ -84,6 +90,7 @@ class Checked:
     roles: dict[str, str]  # By arm, in pool order.
     recipes: Recipes
     backlog: Backlog
+    hashes: dict[Path, str | None]  # Of the task file and the sample files.
 
     @property
     def tasks(self) -> list[Task]:
@@ -115,24 +122,42 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
     chosen = chosen_tasks(sweep)
     all_tasks, tasks = chosen.in_file, chosen.tasks
     recipes = _recipes(sweep, tasks)
-    with staged(read_samples(sweep.recorded, all_tasks, {t.task_id for t in tasks})) as intake:
-        if not intake.count and not recipes.arms:
+    hashes = {path: sha256(path) for path in (sweep.tasks, *map(path_of, sweep.recorded))}
+    samples = read_samples(sweep.recorded, all_tasks, {task.task_id for task in tasks})
+    with (
+        stored_or_empty(sweep.out) as connection,
+        staged(samples, _digest_of_files(sweep, tasks, hashes), connection) as intake,
+    ):
+        if sweep.sources and not intake.count and not recipes.arms:
             raise InputError(
                 "none of the chosen tasks has a sample. Check --only, --stride and --limit."
             )
         roles = _roles(sweep, intake)
         _check_portfolios(sweep, roles)
-        with stored_or_empty(sweep.out if recipes.arms else None) as connection:
-            check_unchanged(connection, recipes)
-            stored = last_planned(connection)
-            backlog = survey(connection, tasks, stored, recipes.arms, sweep.passes)
-        yield Checked(chosen, intake, roles, recipes, backlog)
+        check_unchanged(connection, recipes)
+        backlog = survey(connection, tasks, last_planned(connection), recipes.arms, sweep.passes)
+        yield Checked(chosen, intake, roles, recipes, backlog, hashes)
+
+
+def _digest_of_files(
+    sweep: Sweep, tasks: Sequence[Task], hashes: Mapping[Path, str | None]
+) -> bytes | None:
+    """Of all that decides which samples are read. None if one is a pipe, or cannot be read."""
+    if None in hashes.values():
+        return None
+    sources = [
+        [hashes[each], arm_named_after(each)]
+        if isinstance(each, Path)
+        else [hashes[each.path], each.name, each.role, each.draws]
+        for each in sweep.recorded
+    ]
+    return digest(__version__, hashes[sweep.tasks], [task.task_id for task in tasks], sources)
 
 
 @contextmanager
-def stored_or_empty(out: Path | None) -> Iterator[sqlite3.Connection]:
-    exists = out and folder.read_manifest(out) is not None and (out / folder.DATABASE).exists()
-    with folder.database(out) if out and exists else closing(sqlite3.connect("")) as connection:
+def stored_or_empty(out: Path) -> Iterator[sqlite3.Connection]:
+    exists = folder.read_manifest(out) is not None and (out / folder.DATABASE).exists()
+    with folder.database(out) if exists else closing(sqlite3.connect("")) as connection:
         yield connection
 
 

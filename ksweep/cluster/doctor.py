@@ -1,13 +1,16 @@
-"""Finding out what works on this machine, by doing it."""
+"""Finding out what works on this machine or a cluster, by doing it."""
 
 import os
 import platform
+from concurrent.futures import wait
 from dataclasses import dataclass
 
 from ksweep._errors import KsweepError
 from ksweep.cluster.local import private_ray
+from ksweep.cluster.nodes.joining import joined_ray
 from ksweep.executor.backend import SandboxError
-from ksweep.executor.choice import MENDS, Needs, prepare
+from ksweep.executor.choice import MENDS, Choice, mend_for, prepare
+from ksweep.executor.needs import Needs
 
 _ACTOR_SECONDS = 60
 
@@ -26,9 +29,11 @@ class Diagnosis:
     checks: list[Check]
 
 
-def diagnose() -> Diagnosis:
-    sandboxes = [_check_sandbox(name) for name in MENDS]
-    ray_check = _check_ray()
+def diagnose(address: str | None) -> Diagnosis:
+    choices = {name: _try_sandbox(name) for name in MENDS}
+    sandboxes = [_check_sandbox(*each) for each in choices.items()]
+    working = [choice for choice in choices.values() if isinstance(choice, Choice)]
+    ray_check, *nodes = [_check_ray()] if address is None else _check_cluster(address, working)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     machine = Check(
         name="machine",
@@ -37,16 +42,21 @@ def diagnose() -> Diagnosis:
         f"{cores} usable cores, Python {platform.python_version()}",
     )
     return Diagnosis(
-        ok=ray_check.ok and any(check.ok for check in sandboxes),
-        checks=[machine, *sandboxes, ray_check],
+        ok=ray_check.ok and any(check.ok for check in (sandboxes if address is None else nodes)),
+        checks=[machine, *sandboxes, ray_check, *nodes],
     )
 
 
-def _check_sandbox(name: str) -> Check:
+def _try_sandbox(name: str) -> Choice | SandboxError:
     try:
-        choice = prepare(name, Needs())
+        return prepare(name, Needs())
     except SandboxError as error:
-        return Check(name=name, ok=False, detail=str(error), mend=MENDS[name])
+        return error
+
+
+def _check_sandbox(name: str, choice: Choice | SandboxError) -> Check:
+    if isinstance(choice, SandboxError):
+        return Check(name=name, ok=False, detail=str(choice), mend=mend_for(name, Needs(), choice))
     detail = f"{choice.isolation}; its isolation, time and memory limits held when probed"
     return Check(name=name, ok=True, detail=detail)
 
@@ -64,3 +74,37 @@ def _check_ray() -> Check:
     except (KsweepError, ImportError) as error:
         mend = "Bring loopback up, free space in /tmp and /dev/shm, or reinstall ksweep."
         return Check(name="ray", ok=False, detail=str(error).split("\n")[0], mend=mend)
+
+
+def _check_cluster(address: str, choices: list[Choice]) -> list[Check]:
+    """Ray, and then each node with each sandbox that works here."""
+    try:
+        with joined_ray(address):
+            from ksweep.cluster.nodes.lookout import look
+            from ksweep.cluster.nodes.vetting import Standard
+
+            nodes = look()
+            vettings = {
+                (node_id, choice.backend.name): Standard(choice, Needs()).vet(node_id)
+                for node_id in nodes
+                for choice in choices
+            }
+            wait(vettings.values(), _ACTOR_SECONDS)
+            findings = {
+                key: each.exception() if each.done() else "it does not answer."
+                for key, each in vettings.items()
+            }
+    except KsweepError as error:
+        return [Check(name="ray", ok=False, detail=str(error))]
+    mend = None if nodes else f"Add one with `ksweep node --address {address}`."
+    checks = [
+        Check(name="ray", ok=bool(nodes), detail=f"nodes with cores: {len(nodes)}", mend=mend)
+    ]
+    for node_id, node in nodes.items():
+        found = {name: why for (each, name), why in findings.items() if each == node_id}
+        fit = [name for name, why in found.items() if why is None]
+        faults = " ".join(f"{name}: {why}" for name, why in found.items() if why)
+        detail = f"{node.name} ({node.address}), {node.free_cores} free cores; works: "
+        detail += ", ".join(fit) or "none"
+        checks.append(Check(name="node", ok=bool(fit), detail=detail, mend=faults or None))
+    return checks

@@ -2,36 +2,61 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import ray
 import ray.exceptions
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ksweep.executor.backend import Backend
+from ksweep.cluster import errands
+from ksweep.executor.backend import Backend, SandboxError
 from ksweep.executor.jobs import Grading, Job
-from ksweep.executor.pool import Delivery, Pool
+from ksweep.executor.pool import Outcome, Pool
+from ksweep.executor.runner.wire import pack, unpack
+from ksweep.tasks.verdicts import Failure, Judgement
 
 _WAIT_SECONDS = 0.2
 _CLOSE_SECONDS = 10
-_SILENCE_SECONDS = 120
+_START_SECONDS = 120
+_SILENCE_SECONDS = 15  # A working executor answers five times a second.
+_SLOWEST_BYTES_A_SECOND = 2 << 20
 _WINDOW_SECONDS = 0.8  # Of work: enough that no sandbox waits between two calls.
 _LEAST_WINDOW, _MOST_WINDOW = 16, 1024  # Jobs a sandbox.
 _MOST_CHARACTERS = 32 << 20
 
 
 class ExecutorLost(Exception):
-    """The actor died, hung or could not start its sandboxes."""
+    """The actor died or hung."""
+
+
+class SandboxesFailed(ExecutorLost):
+    """The actor could not start its sandboxes."""
+
+
+def on_node(node_id: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node_id, soft=False)
+
+
+def end_in_background(actor: Any) -> None:
+    """`ray.kill` waits for the head, which may have gone."""
+    errands.start(lambda: ray.kill(actor))
+
+
+def first_line(error: BaseException) -> str:
+    return str(getattr(error, "cause", None) or error).strip().split("\n")[0]
 
 
 class ExecutorActor:
-    """Owns warm sandboxes. One plain call both takes jobs and returns finished ones."""
+    """Owns warm sandboxes. One plain call both takes jobs and returns finished ones.
+
+    Both cross as msgpack: pickling them one by one would take a third of the driver's time.
+    """
 
     def __init__(self, backend: Backend, cores: Sequence[int | None]) -> None:
         self._pool = Pool(backend, cores)
 
-    def exchange(self, gradings: Mapping[bytes, Grading], jobs: Sequence[Job]) -> Delivery:
-        return self._pool.exchange(gradings, jobs, _WAIT_SECONDS)
+    def exchange(self, gradings: Mapping[bytes, Grading], jobs: bytes, wait: float) -> bytes:
+        return pack(self._pool.exchange(gradings, [*map(Job._make, unpack(jobs))], wait))
 
     def close(self) -> None:
         self._pool.close(_CLOSE_SECONDS)
@@ -40,57 +65,86 @@ class ExecutorActor:
 class Executor:
     """Keeps a bounded window of jobs with one actor, sized by how fast they come back."""
 
-    def __init__(self, backend: Backend, cores: Sequence[int | None]) -> None:
+    def __init__(
+        self, node_id: str, backend: Backend, cores: Sequence[int | None], reserved: int
+    ) -> None:
+        self.node_id = node_id
         self.cores = cores
         self.held: dict[bytes, Job] = {}
-        self._actor: Any = (
-            ray.remote(ExecutorActor).options(num_cpus=len(cores)).remote(backend, cores)
+        self.has_answered = False
+        placed: Any = ray.remote(ExecutorActor).options(
+            num_cpus=reserved, scheduling_strategy=on_node(node_id)
         )
+        self._actor: Any = placed.remote(backend, cores)
         self._known_gradings: set[bytes] = set()
         self._rate = 0.0
+        self._is_stalled = False
+        self._patience: float = _START_SECONDS
         self._silent_for = 0.0
         self._asked_at = time.monotonic()
-        self.call: Any = None
+        # No job waits for an actor that may never be placed.
+        self.call: Any = self._actor.exchange.remote({}, pack([]), 0)
 
     def room(self) -> int:
         sandboxes = len(self.cores)
-        window = min(self._rate * _WINDOW_SECONDS, _MOST_WINDOW * sandboxes)
-        if len(self.held) > sandboxes and self._characters() > _MOST_CHARACTERS:
+        is_laden = len(self.held) > sandboxes and self._characters() > _MOST_CHARACTERS
+        if is_laden or self._is_stalled:
             return 0
-        return int(max(window, _LEAST_WINDOW * sandboxes)) - len(self.held)
+        window = min(self._rate * _WINDOW_SECONDS, _MOST_WINDOW * sandboxes)
+        return max(int(max(window, _LEAST_WINDOW * sandboxes)) - len(self.held), 0)
 
     def send(self, jobs: Sequence[Job], gradings: Mapping[bytes, Grading]) -> None:
-        new = {job.grading for job in jobs} - self._known_gradings
-        self._known_gradings |= new
-        self.held.update((job.key, job) for job in jobs)
-        self._silent_for = 0.0
-        self.call = self._actor.exchange.remote({key: gradings[key] for key in new}, jobs)
+        new = {key: gradings[key] for key in {job.grading for job in jobs} - self._known_gradings}
+        self._known_gradings |= new.keys()
+        self.held.update({job.key: job for job in jobs})
+        packed = pack(jobs)
+        size = len(packed) + sum(len(grading.spec) for grading in new.values())
+        self._patience, self._silent_for = _SILENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND, 0.0
+        self.call = self._actor.exchange.remote(new, packed, _WAIT_SECONDS)
 
     def note_silence(self, seconds: float) -> None:
-        """Ray is slow to notice a node that has gone quiet, so we keep our own deadline."""
+        """Ray takes a minute to notice a node that has gone quiet, so we keep our own deadline."""
         self._silent_for += seconds
-        if self._silent_for > _SILENCE_SECONDS:
-            raise ExecutorLost(f"an executor did not answer for {_SILENCE_SECONDS} s")
+        if self._silent_for > self._patience:
+            raise ExecutorLost(f"it did not answer for {self._patience:.0f} s")
 
-    def receive(self) -> Delivery:
+    def receive(self) -> tuple[list[tuple[Job, Outcome]], list[Job]]:
+        """The finished jobs, and those that waited so long that another may be quicker."""
         try:
-            delivery: Delivery = ray.get(self.call)
+            # A large answer is fetched only now, from a node that may have just gone.
+            outcomes, returned = unpack(ray.get(self.call, timeout=self._patience))
+        except SandboxError as error:
+            raise SandboxesFailed(first_line(error)) from error
+        except ray.exceptions.RayActorError as error:
+            raise ExecutorLost("its process or its node died, or cannot be reached") from error
         except ray.exceptions.RayError as error:
-            raise ExecutorLost(str(getattr(error, "cause", None) or error)) from error
+            raise ExecutorLost(first_line(error)) from error
         now = time.monotonic()
         elapsed, self._asked_at = now - self._asked_at, now
         # A moving average over about half a second.
-        self._rate = (self._rate * 0.5 + len(delivery.outcomes)) / (0.5 + elapsed)
-        return delivery
+        self._rate = (self._rate * 0.5 + len(outcomes)) / (0.5 + elapsed)
+        self.has_answered = True
+        take = self.held.pop
+        finished = [
+            (
+                take(key),
+                Failure(*fields) if len(fields) == len(Failure._fields) else Judgement(*fields),
+            )
+            for key, fields in outcomes
+        ]
+        again = [*map(take, returned)]
+        self._is_stalled = bool(self.held) and not outcomes and (self._is_stalled or bool(again))
+        return finished, again
 
-    def begin_closing(self) -> None:
-        self.call = self._actor.close.remote()
-
-    def end(self, wait: bool) -> None:
-        if wait:
-            with suppress(ray.exceptions.RayError):
-                ray.get(self.call, timeout=_CLOSE_SECONDS + 5)
-        ray.kill(self._actor)
+    def end(self) -> None:
+        end_in_background(self._actor)
 
     def _characters(self) -> int:
         return sum(len(job.text) for job in self.held.values())
+
+
+def close_all(executors: Sequence[Executor]) -> None:
+    """Gives their sandboxes time to end. The actors themselves end with the driver."""
+    closing = [each._actor.close.remote() for each in executors if each.has_answered]
+    if closing:
+        ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_SECONDS + 1, fetch_local=False)

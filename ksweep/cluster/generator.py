@@ -8,6 +8,7 @@ from typing import Any
 import ray
 import ray.exceptions
 
+from ksweep.cluster.executor import end_in_background, on_node
 from ksweep.generation.access import Access
 from ksweep.generation.desk import Answers, Desk
 from ksweep.generation.messages import Halt, Request
@@ -101,7 +102,10 @@ class Generator:
         return Answers([outcome for batch in batches for outcome in batch.outcomes], None)
 
     def end(self) -> None:
-        ray.kill(self._actor)
+        end_in_background(self._actor)
 
     def _start(self) -> None:
-        self._actor: Any = ray.remote(GeneratorActor).options(num_cpus=0).remote(*self._arguments)
+        # Beside the driver: its files and loopback are there, and a lost worker costs no reply.
+        here = on_node(ray.get_runtime_context().get_node_id())
+        placed = ray.remote(GeneratorActor).options(num_cpus=0, scheduling_strategy=here)
+        self._actor: Any = placed.remote(*self._arguments)

@@ -1,97 +1,86 @@
 """Keeps the generators and the executors fed until every draw has an outcome."""
 
 import logging
-import os
 import time
-from collections import deque
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import ray
 
-from ksweep._errors import InputError, KsweepError
+from ksweep._errors import InputError
 from ksweep.cluster.aggregator import Aggregator
-from ksweep.cluster.executor import Executor, ExecutorLost
+from ksweep.cluster.executor import Executor, ExecutorLost, SandboxesFailed
+from ksweep.cluster.fleet import Fleet
 from ksweep.cluster.generator import Generator
+from ksweep.cluster.retries import Retries
 from ksweep.cluster.stopping import signals_deferred
-from ksweep.executor.backend import Backend
 from ksweep.executor.jobs import Job
 from ksweep.generation.access import Access
 from ksweep.generation.messages import Halt, Reply
 
-# An actor costs about 100 MB and a second to start; its one Python thread can feed this many.
-_SANDBOXES_AN_ACTOR = 8
-_LOSSES_IN_A_ROW = 3
 _TICK_SECONDS = 0.25
+_LONGEST_STEP_SECONDS = 1.0  # Any longer, and it was we who were held up.
 # Programs that may wait for a sandbox: enough that a few endless ones do not idle a server.
 _QUEUED_A_SLOT, _QUEUED_A_SANDBOX = 8, 32
 
 _log = logging.getLogger("ksweep")
 
 
-def _cores_by_actor(workers: int) -> list[list[int | None]]:
-    """Pinning makes forks and calls cheaper, but is fair only where we use every core."""
-    usable = sorted(os.sched_getaffinity(0))
-    cores: list[int | None] = [*usable] if workers == len(usable) else [None] * workers
-    actors = -(-workers // _SANDBOXES_AN_ACTOR)
-    return [cores[number::actors] for number in range(actors)]
-
-
 class Scheduler:
-    def __init__(self, aggregator: Aggregator, backend: Backend) -> None:
+    def __init__(self, aggregator: Aggregator, fleet: Fleet) -> None:
         self._aggregator = aggregator
-        self._backend = backend
-        self._again: deque[Job] = deque()
-        self._executors: list[Executor] = []
+        self._fleet = fleet
+        self._retries = Retries()
+        self._looked_at = time.monotonic()
         self._generators: list[Generator] = []
-        self._most_queued = 0
-        self._losses = 0
 
-    def run(self, workers: int, models: Iterable[Access], environment: Mapping[str, str]) -> None:
+    def run(self, models: Iterable[Access], environment: Mapping[str, str]) -> None:
         try:
             self._generators = [Generator(access, environment) for access in models]
-            self._executors = [Executor(self._backend, cores) for cores in _cores_by_actor(workers)]
-            in_flight = sum(generator.model.concurrency for generator in self._generators)
-            self._most_queued = _QUEUED_A_SLOT * in_flight + _QUEUED_A_SANDBOX * workers
             for generator in self._generators:
                 self._ask(generator)
-            for executor in self._executors:
-                self._feed(executor)
             while self._has_work():
                 self._step()
         finally:
-            with signals_deferred():
-                self._close_generators()
-            for executor in self._executors:
-                executor.begin_closing()
-            for executor in self._executors:
-                executor.end(wait=True)
+            try:
+                with signals_deferred():
+                    self._close_generators()
+            finally:
+                self._fleet.close()
+
+    def _actors(self) -> list[Executor | Generator]:
+        return [*self._fleet.executors, *self._generators]
 
     def _has_work(self) -> bool:
-        holds = (bool(each.held) for group in (self._executors, self._generators) for each in group)
-        return bool(self._again) or any(holds) or self._aggregator.has_work()
+        is_held = any(each.held for each in self._actors())
+        return is_held or bool(self._retries) or self._aggregator.has_work()
 
     def _step(self) -> None:
-        before = time.monotonic()
-        calls = [each.call for group in (self._executors, self._generators) for each in group]
-        ray.wait(calls, timeout=_TICK_SECONDS)
-        ready, _ = ray.wait(calls, num_returns=len(calls), timeout=0)
-        waited = min(time.monotonic() - before, 2 * _TICK_SECONDS)  # Or we were suspended.
+        self._fleet.follow()
+        ready = _wait_for_any([each.call for each in self._actors()])
+        before, self._looked_at = self._looked_at, time.monotonic()
+        waited = min(self._looked_at - before, _LONGEST_STEP_SECONDS)
         for generator in [each for each in self._generators if each.call in ready]:
             self._hear(generator)
-        for position, executor in enumerate(self._executors):
+        for executor in [*self._fleet.executors]:
             try:
                 if executor.call in ready:
                     self._collect(executor)
-                    self._feed(executor)
+                    executor.send(self._next_jobs(executor), self._aggregator.gradings)
                 else:
                     executor.note_silence(waited)
             except ExecutorLost as loss:
-                self._replace(position, loss)
+                self._lose(executor, loss)
         self._aggregator.tick()
+
+    def _most_queued(self) -> int:
+        in_flight = sum(generator.model.concurrency for generator in self._generators)
+        sandboxes = sum(len(executor.cores) for executor in self._fleet.executors)
+        return _QUEUED_A_SLOT * in_flight + _QUEUED_A_SANDBOX * sandboxes
 
     def _ask(self, generator: Generator) -> None:
         # Execution sets the pace once it falls behind.
-        may_begin = self._aggregator.queued < self._most_queued
+        may_begin = self._aggregator.queued < self._most_queued()
         generator.send(
             self._aggregator.drawing.take(generator.model.key, generator.room(), may_begin)
         )
@@ -128,29 +117,34 @@ class Scheduler:
             self._aggregator.commit()
 
     def _collect(self, executor: Executor) -> None:
-        delivery = executor.receive()
-        for key, outcome in delivery.outcomes:
-            self._aggregator.record(executor.held.pop(key), outcome)
-            self._losses = 0
-        self._again.extend(executor.held.pop(key) for key in delivery.returned)
+        finished, returned = executor.receive()
+        self._aggregator.record(finished)
+        self._retries.forget(job for job, _ in finished)
+        self._retries.put_back(returned)
+        self._fleet.note_answer(executor, len(finished))
 
-    def _feed(self, executor: Executor) -> None:
-        room = max(executor.room(), 0)
-        jobs = [self._again.popleft() for _ in range(min(room, len(self._again)))]
-        jobs += self._aggregator.take_jobs(room - len(jobs))
-        executor.send(jobs, self._aggregator.gradings)
+    def _next_jobs(self, executor: Executor) -> list[Job]:
+        retries = self._retries
+        if retries.has_suspects or retries.is_one_suspect(executor.held.values()):
+            return [] if executor.held else [retries.take_suspect()]
+        room = executor.room()
+        jobs = retries.take(room)
+        return jobs + self._aggregator.take_jobs(room - len(jobs))
 
-    def _replace(self, position: int, loss: ExecutorLost) -> None:
-        lost = self._executors.pop(position)
-        lost.end(wait=False)
-        self._again.extend(lost.held.values())
-        self._losses += 1
-        reason = str(loss).strip().split("\n")[0]
-        if self._losses >= _LOSSES_IN_A_ROW * (len(self._executors) + 1):
-            raise KsweepError(
-                f"the executors keep failing ({reason}). All verdicts so far are stored. "
-                "Run `ksweep doctor`, then the same command again."
-            )
-        _log.warning("An executor was lost (%s). Its work goes to a new one.", reason)
-        self._executors.insert(position, Executor(self._backend, lost.cores))
-        self._feed(self._executors[position])
+    def _lose(self, executor: Executor, loss: ExecutorLost) -> None:
+        held = [*executor.held.values()]
+        if isinstance(loss, SandboxesFailed):
+            self._retries.put_back(held)
+            self._fleet.lose(executor, loss, is_nodes_fault=True)
+        else:
+            is_nodes_fault = not self._retries.is_one_suspect(held)
+            self._aggregator.record(self._retries.note_loss(held, str(loss)))
+            self._fleet.lose(executor, loss, is_nodes_fault)
+
+
+def _wait_for_any(calls: list[Any]) -> set[Any]:
+    if not calls:
+        time.sleep(_TICK_SECONDS)
+        return set()
+    ray.wait(calls, timeout=_TICK_SECONDS)
+    return set(ray.wait(calls, num_returns=len(calls), timeout=0)[0])

@@ -5,12 +5,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)  # The last is Slurm's warning.
+
 
 @contextmanager
 def signals_deferred() -> Iterator[None]:
     arrived: list[int] = []
     in_main_thread = threading.current_thread() is threading.main_thread()
-    stops = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    stops = _STOPS if in_main_thread else ()
     handlers = {
         stop: signal.signal(stop, lambda number, _: arrived.append(number)) for stop in stops
     }

@@ -3,25 +3,23 @@
 import dataclasses
 import logging
 import os
-import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ksweep._version import __version__
 from ksweep.cluster.aggregator import Aggregator
 from ksweep.cluster.asking import Asker
 from ksweep.cluster.budget import Budget
 from ksweep.cluster.calibration import Calibration, calibrate
 from ksweep.cluster.definition import Checked, Sweep, checked
 from ksweep.cluster.drawing import Drawing
-from ksweep.cluster.local import private_ray
+from ksweep.cluster.heartbeat import Heartbeat
 from ksweep.cluster.progress import Progress
-from ksweep.executor.choice import Choice, Needs, choose
+from ksweep.cluster.venues import Venue, venue_of
+from ksweep.executor.choice import Choice
 from ksweep.executor.jobs import Grading, grading_of
-from ksweep.executor.runtime import runner_digest
 from ksweep.generation.access import Access
 from ksweep.generation.serving import reachable
 from ksweep.store import folder
@@ -31,7 +29,9 @@ from ksweep.store.ledger import Ledger
 from ksweep.store.plan import Order, Plan, last_prices
 from ksweep.store.reader import Reader
 from ksweep.store.replies import Replies, spent_by_arm
+from ksweep.store.writer import Writer
 from ksweep.tasks.files import sha256
+from ksweep.tasks.recorded.samples import path_of
 from ksweep.tasks.task import Task
 
 _LAST_SCORING_SECONDS = 0.5
@@ -43,17 +43,21 @@ OnProgress = Callable[[Progress], None] | None
 
 def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
     folder.check_writable(sweep.out)
-    with checked(sweep) as inputs:
+    venue = venue_of(sweep)
+    with checked(sweep) as inputs, venue.opened():
         with ExitStack() as stack:
-            choice, warm = choose(sweep.sandboxes, sweep.needs.for_tasks(inputs.tasks), stack)
+            choice, warm = venue.choose(
+                _sandboxes(sweep), sweep.needs.for_tasks(inputs.tasks), stack
+            )
             _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
-            runtime = _runtime(choice, sweep.needs)
-            calibration = calibrate(sweep, inputs.tasks, choice, warm, runtime)
-        asked = _plan(sweep, inputs, choice, runtime, calibration)
-        tasks = [(task, grading_of(task, sweep.rules, runtime)) for task in calibration.tasks]
+            calibration = calibrate(sweep, inputs.tasks, choice, warm)
+        asked = _plan(sweep, inputs, choice, calibration)
+        tasks = [
+            (task, grading_of(task, sweep.rules, choice.runtime)) for task in calibration.tasks
+        ]
         busy = inputs.backlog.arms_with_work() if sweep.drawing else set()
         models = {arm.model.key: arm.model for arm in sweep.live_arms if arm.name in busy}
-        with reachable([*models.values()]) as accesses, folder.sole_writer(sweep.out):
+        with reachable([*models.values()], sweep.sites) as accesses, folder.sole_writer(sweep.out):
             if folder.read_manifest(sweep.out) is None:
                 folder.write_manifest(sweep.out, {})
             with folder.database(sweep.out, create=True) as connection:
@@ -63,13 +67,19 @@ def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
                     connection, inputs.intake, tasks, references, asked, inputs.recipes, is_whole
                 )
                 folder.write_manifest(sweep.out, _manifest(sweep, inputs, plan))
-                aggregator = _aggregator(sweep, inputs, connection, plan, tasks, on_progress)
-                _work(sweep, choice, aggregator, accesses)
+                writer = Writer(connection)
+                with Heartbeat(sweep.out, writer, on_progress) as heartbeat:
+                    aggregator = _aggregator(sweep, inputs, writer, plan, tasks, heartbeat.note)
+                    _work(venue, aggregator, accesses, heartbeat)
 
 
-def _plan(
-    sweep: Sweep, inputs: Checked, choice: Choice, runtime: object, calibration: Calibration
-) -> Plan:
+def _sandboxes(sweep: Sweep) -> list[str]:
+    """The folder's own goes first: with another, everything would be judged again."""
+    stored = (folder.read_manifest(sweep.out) or {}).get("settings", {}).get("sandbox")
+    return sorted(sweep.sandboxes, key=lambda name: name != stored)
+
+
+def _plan(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibration) -> Plan:
     chosen = inputs.chosen
     visible = {"origin": sweep.visible, "tasks": len(chosen.given_visible_cases)}
     settings = {
@@ -77,7 +87,7 @@ def _plan(
         "sandbox": choice.backend.name,
         "isolation": choice.isolation,
         "python": choice.python,
-        "runtime": runtime,
+        "runtime": choice.runtime,
         "tasks_in_file": len(chosen.in_file),
         "tasks_chosen": len(inputs.tasks),
         "tasks_without_cases": chosen.without_cases,
@@ -92,27 +102,16 @@ def _plan(
     )
 
 
-def _runtime(choice: Choice, needs: Needs) -> dict[str, Any]:
-    return {
-        "ksweep": __version__,
-        "runner": runner_digest(),
-        "sandbox": choice.backend.name,
-        "preload": sorted(needs.preload),
-        **choice.backend.identity,
-    }
-
-
 def _manifest(sweep: Sweep, inputs: Checked, plan: Plan) -> dict[str, Any]:
     def described(path: Path) -> dict[str, str | None]:
-        return {"path": str(path), "sha256": sha256(path)}
+        return {"path": str(path), "sha256": inputs.hashes.get(path) or sha256(path)}
 
-    samples = [each if isinstance(each, Path) else each.path for each in sweep.recorded]
     return {
         "settings": plan.settings,
         "subset": {"only": list(sweep.only), "stride": sweep.stride, "limit": sweep.limit},
         "inputs": {
             "tasks": described(sweep.tasks),
-            "samples": [*map(described, samples)],
+            "samples": [described(path_of(each)) for each in sweep.recorded],
             "sweep_file": sweep.file and described(sweep.file),
         },
         "passes": plan.passes,
@@ -133,20 +132,20 @@ def _manifest(sweep: Sweep, inputs: Checked, plan: Plan) -> dict[str, Any]:
 def _aggregator(
     sweep: Sweep,
     inputs: Checked,
-    connection: sqlite3.Connection,
+    writer: Writer,
     plan: Plan,
     tasks: Sequence[tuple[Task, Grading]],
-    on_progress: OnProgress,
+    on_progress: Callable[[Progress], None],
 ) -> Aggregator:
-    ledger = Ledger(connection, plan)
-    if done := ledger.total - ledger.unjudged_at_start:
+    connection, ledger = writer.connection, Ledger(writer, plan)
+    if done := ledger.verdicts_at_start.total():
         _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
     budget = Budget(sweep.caps)
     if sweep.live_arms:
         prices = last_prices(connection)
         for arm, tokens in spent_by_arm(connection).items():
             budget.spend(*tokens, prices.get(arm))
-    replies = Replies(connection, plan, ledger)
+    replies = Replies(writer, plan)
     planned = {task.name: task for task in plan.tasks}
     backlog = survey(connection, inputs.tasks, planned, sweep.live_arms, plan.passes)
     drawing = Drawing(Asker(inputs.recipes, inputs.tasks, replies), replies, backlog, budget)
@@ -154,17 +153,17 @@ def _aggregator(
 
 
 def _work(
-    sweep: Sweep, choice: Choice, aggregator: Aggregator, accesses: Mapping[str, Access]
+    venue: Venue, aggregator: Aggregator, accesses: Mapping[str, Access], heartbeat: Heartbeat
 ) -> None:
     aggregator.drawing.use_only(accesses)
     aggregator.commit()
     aggregator.publish(0)
     if aggregator.has_work():
-        workers = sweep.usable_workers
         users_environment = dict(os.environ)
-        with private_ray(workers):
+        with venue.fleet() as fleet:
             from ksweep.cluster.scheduler import Scheduler  # Ray is imported under our settings.
 
-            Scheduler(aggregator, choice.backend).run(workers, accesses.values(), users_environment)
+            heartbeat.watch_nodes = fleet.statuses
+            Scheduler(aggregator, fleet).run(accesses.values(), users_environment)
     aggregator.commit()
     aggregator.publish(_LAST_SCORING_SECONDS)

@@ -2,49 +2,30 @@
 
 import logging
 import os
-import re
+import platform
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
 
 from ksweep._errors import InputError
+from ksweep._version import __version__
+from ksweep.executor.apptainer import prepare_apptainer
 from ksweep.executor.backend import Backend, SandboxError
 from ksweep.executor.native import NativeBackend
+from ksweep.executor.needs import Needs, allows_namespaces
 from ksweep.executor.probes import open_proven
-from ksweep.executor.runtime import node_runtime
+from ksweep.executor.runtime import node_runtime, runner_digest
 from ksweep.executor.sandbox import Sandbox
-from ksweep.tasks.task import Task
 
 MENDS = {
     "docker": "Start the Docker engine and join the docker group, or set DOCKER_HOST.",
+    "apptainer": "Put apptainer on PATH: load its module, or install it from conda-forge.",
     "native": "Use Linux 5.13 or later with Landlock on, or allow unprivileged user namespaces.",
 }
 
-_SLOW_IMPORT = re.compile(r"^(?:from|import) (datetime|decimal|fractions|statistics)\b", re.M)
-
 _log = logging.getLogger("ksweep")
-
-
-@dataclass(frozen=True)
-class Needs:
-    """What a sweep asks of its sandboxes."""
-
-    memory: int = 1024
-    image: str | None = None
-    packages: Sequence[str] = ()
-    preload: Sequence[str] = ()
-    algebra: bool = False
-
-    def for_tasks(self, tasks: Sequence[Task]) -> "Needs":
-        # Importing these anew for each case would cost several times what most programs do.
-        slow = {name for task in tasks for name in _SLOW_IMPORT.findall(task.prefix)}
-        return replace(
-            self,
-            memory=max(task.memory or self.memory for task in tasks),
-            preload=[*self.preload, *sorted(slow)],
-            algebra=any(task.kind == "answer" for task in tasks),
-        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +33,11 @@ class Choice:
     backend: Backend
     python: str
     isolation: str
+    runtime: dict[str, Any]  # Verdicts are not reused when it changes, nor taken from such a node.
+
+
+def usable_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0))
 
 
 def prepare(name: str, needs: Needs) -> Choice:
@@ -63,26 +49,48 @@ def prepare(name: str, needs: Needs) -> Choice:
 def _open(name: str, needs: Needs, stack: ExitStack) -> tuple[Choice, Sandbox]:
     if sys.platform != "linux":
         raise SandboxError("ksweep runs on Linux")
+    *preferred, backend = _backends(name, needs)
+    for each in preferred:
+        with suppress(SandboxError):
+            return _proven(each, needs, stack)
+    return _proven(backend, needs, stack)
+
+
+def _backends(name: str, needs: Needs) -> Sequence[Backend]:
     runtime = node_runtime(needs.packages, needs.preload, needs.algebra)
-    backend: Backend
     if name == "docker":
         from ksweep.executor.container import prepare_docker
 
-        backend = prepare_docker(runtime, needs.image, needs.preload, needs.memory, needs.algebra)
-    else:
-        backend = NativeBackend(runtime, namespaces=not os.environ.get("KSWEEP_NO_NAMESPACES"))
-    sandbox = stack.enter_context(open_proven(backend))
+        return [prepare_docker(runtime, needs)]
+    if name == "apptainer":
+        return prepare_apptainer(runtime)
+    return [NativeBackend(runtime, namespaces=needs.namespaces and allows_namespaces())]
+
+
+def _proven(backend: Backend, needs: Needs, stack: ExitStack) -> tuple[Choice, Sandbox]:
+    name, sandbox = backend.name, stack.enter_context(open_proven(backend))
     facts = sandbox.facts
     oci_runtime = backend.identity.get("oci_runtime")
     walls = {
-        "container": name == "docker",
+        "container": name != "native",
         str(oci_runtime): oci_runtime,
         "namespaces": name == "native" and facts["private_root"],
         "Landlock": facts["landlock"] > (1 if facts["private_root"] else 0),
         "seccomp": True,
     }
     isolation = ", ".join(wall for wall, is_up in walls.items() if is_up)
-    return Choice(backend, facts["python"], isolation), sandbox
+    runtime = {
+        "ksweep": __version__,
+        "runner": runner_digest(),
+        "sandbox": name,
+        "preload": sorted(needs.preload),
+        "machine": platform.machine(),
+        # Without either, some right programs fail.
+        "namespaces": facts["private_root"],
+        "chmod": facts["metadata"],
+        **backend.identity,
+    }
+    return Choice(backend, facts["python"], isolation, runtime), sandbox
 
 
 def choose(names: Sequence[str], needs: Needs, stack: ExitStack) -> tuple[Choice, Sandbox]:
@@ -94,16 +102,18 @@ def choose(names: Sequence[str], needs: Needs, stack: ExitStack) -> tuple[Choice
         except SandboxError as error:
             if name != names[-1]:
                 _log.info("The %s sandbox is passed over: %s.", name, error)
-            reasons.append(f"  {name}: {error}. {_mend(name, needs, error)}")
+            reasons.append(f"  {name}: {error}. {mend_for(name, needs, error)}")
     reasons += [f"  Or try --sandbox {other}." for other in MENDS if other not in names]
     raise InputError("no sandbox works, and programs never run without one.\n" + "\n".join(reasons))
 
 
-def _mend(name: str, needs: Needs, error: SandboxError) -> str:
+def mend_for(name: str, needs: Needs, error: SandboxError) -> str:
     if needs.preload and "No module named" in str(error):
         return "Check --preload, and name the module's package with --package."
-    if "runtime" in str(error) and "KSWEEP_DOCKER_RUNTIME" in os.environ:
+    if "runtime" in str(error) and needs.oci_runtime:
         return "Set KSWEEP_DOCKER_RUNTIME to a runtime that `docker info` lists, or unset it."
+    if name == "apptainer" and "on PATH" not in str(error):
+        return "Ask the site to allow user namespaces, or to install Apptainer with setuid."
     if needs.image and "engine" not in str(error):
         return "The image needs python3, version 3.11 or later, on its PATH."
     return MENDS[name]

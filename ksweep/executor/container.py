@@ -5,10 +5,10 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import docker
 import docker.errors
@@ -18,6 +18,7 @@ import docker.utils
 from ksweep._errors import InputError
 from ksweep.executor.backend import Link, SandboxError
 from ksweep.executor.image import ensure_image
+from ksweep.executor.needs import Needs
 from ksweep.executor.runner.protocol import (
     JUDGE_BYTES,
     MAX_SCRATCH_BYTES,
@@ -27,10 +28,10 @@ from ksweep.executor.runner.protocol import (
 )
 from ksweep.executor.runtime import Runtime, image_runtime
 
-_OWNER_LABEL = "ksweep.owner"
+_OWNER_LABEL, _PROCESS_LABEL = "ksweep.owner", "ksweep.process"
 _NOBODY = 65534
 _HEADER_BYTES, _STANDARD_OUTPUT = 8, 1
-_READ_BYTES = 1 << 16
+_READ_BYTES, _IMAGE_PIECE_BYTES = 1 << 16, 8 << 20
 _ENGINE_SECONDS = 120
 _ABANDONED_SECONDS = 600
 _ENGINE_ERRORS = (docker.errors.DockerException, OSError)  # requests' errors are OSErrors.
@@ -114,27 +115,50 @@ class DockerBackend:
             stdin_open=True,  # With `detach` false, the engine closes it when we go away.
             network_disabled=True,
             healthcheck={"test": ["NONE"]},
-            labels={_OWNER_LABEL: _owner()},
+            labels={_OWNER_LABEL: _owner(), _PROCESS_LABEL: _process(os.getpid())},
             host_config=limits,
             use_config_proxy=False,
         )
         return str(created["Id"])
 
 
-def prepare_docker(
-    runtime: Runtime, image: str | None, preload: Sequence[str], memory: int, algebra: bool
-) -> DockerBackend:
-    with _engine_errors():
-        address = dict(docker.utils.kwargs_from_env())
-        with _connect(address) as engine:
-            base = None
-            if image is not None:
-                base, environment = _inspect_users_image(engine, image)
-                runtime = image_runtime(environment, preload, algebra)
-            _remove_abandoned(engine)
-            name = ensure_image(engine, runtime.settings(private_root=True, core=None), base)
-    oci_runtime = os.environ.get("KSWEEP_DOCKER_RUNTIME") or None
-    return DockerBackend(runtime, address, name, base, memory, oci_runtime)
+def prepare_docker(runtime: Runtime, needs: Needs) -> DockerBackend:
+    with _default_engine() as engine:
+        base = None
+        if needs.image is not None:
+            base, environment = _inspect_users_image(engine, needs.image)
+            runtime = image_runtime(environment, needs.preload, needs.algebra)
+        _remove_abandoned(engine)
+        name = ensure_image(engine, runtime.settings(private_root=True, core=None), base)
+    address = dict(docker.utils.kwargs_from_env())
+    return DockerBackend(runtime, address, name, base, needs.memory, needs.oci_runtime)
+
+
+def has_image(image: str) -> bool:
+    with _default_engine() as engine:
+        try:
+            return bool(engine.inspect_image(image))
+        except docker.errors.ImageNotFound:
+            return False
+
+
+def saved_image(image: str) -> Iterator[bytes]:
+    """As `docker save` writes it, in pieces."""
+    with _default_engine() as engine:
+        yield from engine.get_image(image, chunk_size=_IMAGE_PIECE_BYTES)
+
+
+def load_image(archive: IO[bytes]) -> None:
+    with _default_engine() as engine:
+        for line in engine.load_image(iter(lambda: archive.read(_IMAGE_PIECE_BYTES), b"")) or ():
+            if "error" in line:
+                raise SandboxError(f"its engine cannot load the image: {line['error']}")
+
+
+@contextmanager
+def _default_engine() -> Iterator[docker.APIClient]:
+    with _engine_errors(), _connect(dict(docker.utils.kwargs_from_env())) as engine:
+        yield engine
 
 
 def _inspect_users_image(engine: docker.APIClient, image: str) -> tuple[str, dict[str, str]]:
@@ -150,11 +174,18 @@ def _owner() -> str:
     return f"{socket.gethostname()}/{os.getuid()}"
 
 
+def _process(pid: int) -> str:
+    return f"{os.readlink('/proc/self/ns/pid')}/{pid}"
+
+
 def _remove_abandoned(engine: docker.APIClient) -> None:
     """A started container ends with its owner. One whose owner died before starting it stays."""
     ours = {"label": f"{_OWNER_LABEL}={_owner()}", "status": "created"}
     for container in engine.containers(all=True, filters=ours):
-        if time.time() - container["Created"] > _ABANDONED_SECONDS:
+        process = container["Labels"].get(_PROCESS_LABEL, "/0")
+        pid = int(process.rpartition("/")[2])
+        is_dead = process == _process(pid) and not os.path.exists(f"/proc/{pid}")
+        if is_dead or time.time() - container["Created"] > _ABANDONED_SECONDS:
             _remove(engine, container["Id"])
 
 
@@ -199,6 +230,8 @@ class _ContainerLink(Link):
         _remove(self._engine, self._container)
         with suppress(*_ENGINE_ERRORS):
             self._engine.wait(self._container, timeout=10, condition="removed")
+        with suppress(*_ENGINE_ERRORS):
+            _remove_abandoned(self._engine)
         self._attachment._response.close()
         self._connection.close()
         self._engine.close()

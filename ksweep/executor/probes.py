@@ -12,6 +12,10 @@ def probe(host_file):
     attempts = {
         "reads the host's files": lambda: os.open(host_file, os.O_RDONLY),
         "writes to the interpreter's files": lambda: os.open(os.__file__, os.O_WRONLY),
+        **{
+            f"writes to {folder}/": lambda folder=folder: open(f"{folder}/ksweep-probe", "w")
+            for folder in ("", "/dev", "/dev/mqueue", "/etc", "/var/tmp")
+        },
         "opens sockets": lambda: _socket.socket(_socket.AF_UNIX),
         "signals its parent": lambda: os.kill(os.getppid(), 0),
     }

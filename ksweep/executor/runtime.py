@@ -73,6 +73,7 @@ class Runtime:
             },
             "hidden": self.hidden,
             "scratch": ["/scratch" if tmp_is_taken else "/tmp", "/dev/shm"],
+            "scratch_is_bounded": private_root,
             "private_root": private_root,
             "core": core,
         }

@@ -29,6 +29,7 @@ class Model:
     folder: Path  # The sweep file's: commands run there, and generators are looked for there.
     base_urls: tuple[str, ...] = field(default=(), repr=False)
     serve: tuple[str, ...] = field(default=(), repr=False)
+    serve_on: tuple[int, ...] = ()  # Nodes of a Slurm job, numbered from 0.
     generator: str | None = None
     endpoint: str = "chat"
     api_key_env: str | None = None

@@ -12,7 +12,7 @@ _SOURCES = ("base_url", "serve", "generator")
 _DURATIONS = ("request_timeout", "patience", "serve_timeout")
 _KEYS = (
     *(*_SOURCES, "name", "endpoint", "api_key_env", "concurrency", "extra_body", "omit"),
-    *("price", "listed", *_DURATIONS),
+    *("price", "listed", "serve_on", *_DURATIONS),
 )
 _OMISSIBLE = ("seed", "temperature", "top_p", "stop")
 _OUR_FIELDS = (
@@ -48,6 +48,7 @@ def read_model(key: str, table: Table) -> Model:
         folder=table.folder.absolute(),
         base_urls=tuple(dict.fromkeys(_address(table, url) for url in table.texts("base_url"))),
         serve=table.texts("serve"),
+        serve_on=_node_numbers(table),
         generator=generator,
         endpoint=table.choice("endpoint", tuple(PATHS), "chat"),
         api_key_env=table.text("api_key_env"),
@@ -58,6 +59,15 @@ def read_model(key: str, table: Table) -> Model:
         listed=table.flag("listed") or not table.has("listed"),
         **durations,
     )
+
+
+def _node_numbers(table: Table) -> tuple[int, ...]:
+    numbers = table.items("serve_on")
+    if table.has("serve_on") and not table.has("serve"):
+        raise table.error('"serve_on" says where "serve" runs. Add "serve", or remove it.')
+    if table.has("serve_on") and not (numbers and all(type(n) is int and n >= 0 for n in numbers)):
+        raise table.wrong_type("serve_on", "a list of node numbers from 0, such as [0, 1]")
+    return tuple(dict.fromkeys(numbers))
 
 
 def read_generator(table: Table) -> str | None:

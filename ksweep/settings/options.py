@@ -8,9 +8,11 @@ from typing import Any
 from ksweep._errors import InputError
 from ksweep.cluster.budget import Caps
 from ksweep.cluster.definition import Setup, Sweep
-from ksweep.executor.choice import MENDS, Needs
+from ksweep.executor.choice import MENDS
 from ksweep.executor.jobs import Rules
+from ksweep.executor.needs import Needs
 from ksweep.settings.sweep_file import SweepFile, read_sweep_file
+from ksweep.store.folder import read_manifest
 from ksweep.tasks.formats.native import LEAST_MEMORY, LEAST_TIMEOUT
 from ksweep.tasks.visible import DOCSTRING
 
@@ -18,6 +20,7 @@ _LONGEST_TIMEOUT = 1e6
 _LARGEST = 2**31 - 1
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("tasks", "out", "workers", "limit", "image", "token_cap", "money_cap")),
+    "address": None,
     **dict.fromkeys(("samples", "only", "packages", "preload"), ()),
     **vars(Rules()),
     "sandbox": "auto",
@@ -84,7 +87,7 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
             where = f'"{name}" in {path}, or ' if path else ""
             raise InputError(f"the sweep has no {name}. Name {meaning} with {where}--{name}.")
     sources = [*file.arms, *map(Path, listed(options["samples"]))]
-    if not sources:
+    if not sources and (path or read_manifest(Path(options["out"])) is None):
         mend = (
             f"Add [[arms]] to {path}"
             if path
@@ -95,6 +98,7 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
         **vars(_setup(options)),
         sources=sources,
         out=Path(options["out"]),
+        address=options["address"],
         passes=options["passes"],
         drawing=options["drawing"],
         caps=Caps(options["token_cap"], options["money_cap"]),
@@ -122,7 +126,7 @@ def _check(name: str, value: Any, label: str) -> None:
             raise InputError(f"{label} is {value!r}. Give {DOCSTRING}, or a number of cases.")
     elif name in ("restricted", "drawing", "task_limits") and not isinstance(value, bool):
         raise InputError(f"{label} is {value!r}. Give true or false.")
-    elif name in ("sandbox", "image") and not isinstance(value, str | None):
+    elif name in ("sandbox", "image", "address") and not isinstance(value, str | None):
         raise InputError(f"{label} is {value!r}. Give a name.")
     elif name in ("only", "packages", "preload") and not isinstance(value, Sequence | set | int):
         raise InputError(f"{label} is {value!r}. Give a string, or a list of them.")
@@ -145,13 +149,13 @@ def _check_live_settings(sweep: Sweep) -> None:
 def sandboxes(name: str, needs: Needs, preferred: str) -> list[str]:
     if name != "auto" and name not in MENDS:
         raise InputError(f"--sandbox: there is no {name}. Choose from auto, {', '.join(MENDS)}.")
-    if name == "auto" and os.environ.get("KSWEEP_DOCKER_RUNTIME"):
+    if name == "auto" and needs.oci_runtime:
         name = "docker"  # Whoever asks for a stronger wall must not get a weaker one.
     if needs.image is not None:
-        if name == "native" or needs.packages:
+        if name not in ("auto", "docker") or needs.packages:
             raise InputError(
                 "--image is a Docker image with its own packages. "
-                "Drop it, or drop --sandbox native and --package."
+                "Drop it, or drop --sandbox and --package."
             )
         return ["docker"]
     return list(dict.fromkeys([preferred, *MENDS])) if name == "auto" else [name]

@@ -5,13 +5,13 @@ import json
 import logging
 import sqlite3
 from collections.abc import Sequence
-from importlib import resources
 
 from ksweep._errors import InputError
 from ksweep.executor.jobs import Grading, digest
 from ksweep.executor.references import Measured
 from ksweep.executor.runner.wire import pack
 from ksweep.store import recipes
+from ksweep.store.folder import create_tables
 from ksweep.store.intake import Intake, decode, name_attempt
 from ksweep.store.plan import EVERY_PASS, Plan, PlannedTask, last_planned, load_plan, save_plan
 from ksweep.store.references import References, save_references
@@ -50,9 +50,7 @@ def admit(
 ) -> Plan:
     """`asked` is the plan without its tasks, which get their numbers here."""
     previous = load_plan(connection)
-    if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
-        schema = (resources.files(__package__) / "schema.sql").read_text()
-        connection.executescript(f"BEGIN; {schema} COMMIT;")
+    create_tables(connection)
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         recipes.check_unchanged(connection, live)
@@ -66,6 +64,7 @@ def admit(
             plan = _with_earlier_arms(plan, previous)
         _close_accepted_draws(connection, planned)
         _add_samples(connection, intake, planned)
+        intake.save_receipt(connection)
         for arm in live.arms:
             for pass_number in range(1, plan.passes + 1):
                 _arm_id(connection, arm.name, pass_number, arm.role)

@@ -6,13 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from ksweep.generation.arms import LiveArm, applies
+from ksweep.store.columns import integer_columns
 from ksweep.store.gaps import open_draws
 from ksweep.store.plan import Order, Plan, PlannedTask
 from ksweep.store.reader import Reader
 from ksweep.tasks.task import Task
 
 _STORED, _NEW, _REFUSED = range(3)
+_BEGUN = """
+FROM attempts WHERE task = ?1 AND draw < ?4 AND attempt = 0
+AND arm = (SELECT id FROM arms WHERE (name, pass) = (?2, ?3))
+"""
 
 
 class Slot(NamedTuple):
@@ -98,14 +105,16 @@ def survey(
             backlog.lacking |= {(pass_number, position, arm): lacking[arm] for arm in lacking}
             if not arms or task.task_id not in stored:
                 continue
-            rows = [row for row in reader.attempts(stored[task.task_id]) if row.arm in lacking]
             refusals = reader.refusals(stored[task.task_id])
             for arm, draw, attempt in refusals:
                 if not attempt and 0 <= draw < len(lacking.get(arm, b"")):
                     lacking[arm][draw] = _REFUSED
-            for row in rows:
-                lacking[row.arm][row.draw] = _STORED
-            for row in open_draws(orders, rows) if task.visible else ():
+            for arm, states in lacking.items():
+                keys = (stored[task.task_id].task, arm, pass_number, len(states))
+                [draws] = integer_columns(connection, ["draw"], _BEGUN, keys)
+                np.frombuffer(states, np.uint8)[draws] = _STORED
+            repairs = task.visible and any(orders[arm].repairs for arm in lacking)
+            for row in open_draws(orders, reader.attempts(stored[task.task_id])) if repairs else ():
                 slot = Slot(pass_number, row.draw, position, row.arm, row.attempt)
                 refusal = refusals.get((row.arm, row.draw, row.attempt + 1))
                 if refusal and refusal.too_long:

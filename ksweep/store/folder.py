@@ -6,19 +6,21 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from ksweep._errors import InputError, KsweepError
 
 FORMAT = "ksweep-run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 DATABASE = "run.sqlite"
 
 _LOCK = "ksweep.lock"
 _DRAFT = "manifest.json.ksweep-draft"
 _BUSY_SECONDS = 300
+_WRITERS_CACHE_KILOBYTES = 64 << 10
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
@@ -31,10 +33,10 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         return None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         return None
-    if manifest.get("format_version") != FORMAT_VERSION:
+    if manifest.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder} has format version {manifest.get('format_version')}, and this ksweep "
-            f"reads version {FORMAT_VERSION}. Upgrade ksweep."
+            f"reads versions up to {FORMAT_VERSION}. Upgrade ksweep."
         )
     return manifest
 
@@ -42,6 +44,12 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
 def has_table(connection: sqlite3.Connection, name: str) -> bool:
     """A database that no command has finished starting has none."""
     return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchall())
+
+
+def create_tables(connection: sqlite3.Connection) -> None:
+    """Those that are lacking, which also migrates an earlier format."""
+    schema = (resources.files(__package__) / "schema.sql").read_text()
+    connection.executescript(f"BEGIN; {schema} COMMIT;")
 
 
 def input_hashes(path: Path) -> set[str]:
@@ -109,6 +117,10 @@ def sole_writer(folder: Path) -> Iterator[None]:
         yield
 
 
+def address_of(folder: Path, mode: str) -> str:
+    return f"{(folder / DATABASE).absolute().as_uri()}?mode={mode}"
+
+
 @contextmanager
 def database(folder: Path, create: bool = False) -> Iterator[sqlite3.Connection]:
     """With SQLite's rollback journal: its write-ahead log is unsafe across hosts on NFS.
@@ -116,10 +128,12 @@ def database(folder: Path, create: bool = False) -> Iterator[sqlite3.Connection]
     Readers too ask for writing, which falls back to reading: it lets them roll back what a
     killed writer left half done.
     """
-    address = f"{(folder / DATABASE).absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+    address = address_of(folder, "rwc" if create else "rw")
     try:
         connection = sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
         try:
+            if create:
+                connection.execute(f"PRAGMA cache_size = -{_WRITERS_CACHE_KILOBYTES}")
             yield connection
         finally:
             connection.close()

@@ -8,10 +8,13 @@ from contextlib import closing, contextmanager
 
 from ksweep._errors import InputError, KsweepError
 from ksweep.executor.jobs import digest
+from ksweep.store.folder import has_table
 from ksweep.store.plan import FailedRequest
 from ksweep.tasks.recorded.samples import FAILED, Sample
 
 _SCHEMA = """
+PRAGMA cache_size = -65536;
+BEGIN;
 CREATE TABLE texts (digest BLOB UNIQUE, form TEXT, body BLOB);
 CREATE TABLE samples (
     task TEXT, draw INTEGER, arm TEXT, attempt INTEGER, digest BLOB, facts TEXT, place BLOB,
@@ -41,10 +44,10 @@ def name_attempt(task: str, arm: str, draw: int, attempt: int) -> str:
 
 
 class Intake:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, files: bytes | None) -> None:
         self._connection = connection
+        self._files = files
         self.arms: dict[str, str] = {}  # Name: role, in the order given.
-        self.tasks: set[str] = set()
         self.count = 0
         self.failed_requests: list[FailedRequest] = []
 
@@ -53,6 +56,20 @@ class Intake:
 
     def samples(self) -> Iterator[tuple[str, int, str, int, bytes, str | None, bytes]]:
         return self._connection.execute("SELECT * FROM samples")
+
+    def save_receipt(self, run: sqlite3.Connection) -> None:
+        body = json.dumps([self.arms, self.count, self.failed_requests])
+        run.execute("REPLACE INTO receipts VALUES (1, ?, ?)", (self._files or b"", body))
+
+    def load_receipt(self, run: sqlite3.Connection) -> bool:
+        """Whether the run has taken in these very files, and no others since."""
+        if self._files is None or not has_table(run, "receipts"):
+            return False
+        rows = run.execute("SELECT body FROM receipts WHERE digest = ?", [self._files]).fetchall()
+        for (body,) in rows:
+            self.arms, self.count, failed = json.loads(body)
+            self.failed_requests = [*map(FailedRequest._make, failed)]
+        return bool(rows)
 
     def add_all(self, samples: Iterable[Sample]) -> None:
         repeats = [sample.place for sample in samples if not self._add(sample)]
@@ -92,18 +109,21 @@ class Intake:
             "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)", (text, sample.form, encode(sample.text))
         )
         self.arms.setdefault(sample.arm, sample.role)
-        self.tasks.add(sample.task_id)
         self.count += 1
         return True
 
 
 @contextmanager
-def staged(samples: Iterable[Sample]) -> Iterator[Intake]:
+def staged(
+    samples: Iterable[Sample], files: bytes | None = None, run: sqlite3.Connection | None = None
+) -> Iterator[Intake]:
+    """`files` is a digest of all that the samples follow from. If `run` has them, none is read."""
     with closing(sqlite3.connect("")) as connection:  # On disk once it is large, and nameless.
-        intake = Intake(connection)
+        intake = Intake(connection, files)
+        is_stored = run is not None and intake.load_receipt(run)
         try:
             connection.executescript(_SCHEMA)
-            intake.add_all(samples)
+            intake.add_all(() if is_stored else samples)
         except sqlite3.OperationalError as error:
             raise KsweepError(
                 f"the samples could not be staged ({error}). Point TMPDIR at a folder with room."

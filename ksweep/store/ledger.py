@@ -1,39 +1,29 @@
 """The writer's view of a run: what still needs a verdict, and the storing of verdicts."""
 
-import math
-import sqlite3
+import json
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from ksweep.store.intake import decode, encode
-from ksweep.store.plan import Plan
+import numpy as np
+
+from ksweep.store.columns import Integers, integer_columns
+from ksweep.store.intake import decode, encode, name_attempt
+from ksweep.store.plan import Plan, PlannedTask
+from ksweep.store.scope import in_scope
+from ksweep.store.verdict_index import StoredVerdict, VerdictIndex
+from ksweep.store.writer import Row, Writer
 from ksweep.tasks.verdicts import Failure, Judgement
 
-_PAGE_ROWS = 64
-_BY_TEXT = """
-INSERT INTO temp.work
-SELECT ?1, attempts.text, count(*), min(draw), verdicts.verdict FROM attempts
-CROSS JOIN scope ON scope.arm = attempts.arm AND draw < draws AND attempt <= repairs
-LEFT JOIN judged ON (judged.grading, judged.text) = (?3, attempts.text)
-LEFT JOIN verdicts ON verdicts.id = judged.verdict
-WHERE task = ?2 GROUP BY attempts.text
-"""
-# Draw by draw across all tasks, so that a stopped sweep is a smaller fair one.
-_IN_ORDER = """
-CREATE TEMP TABLE pending AS
-SELECT position, text, attempts FROM work WHERE verdict IS NULL ORDER BY draw, position, text
-"""
-_PAGE = """
-SELECT position, text, attempts, form, body FROM pending JOIN texts ON texts.id = text
-WHERE pending.rowid > ? ORDER BY pending.rowid LIMIT ?
-"""
+_MOST_REMEMBERED_OUTPUTS = 1 << 17
+_TEXTS = "SELECT texts.id, form, body FROM json_each(?) CROSS JOIN texts ON texts.id = value"
 _ADD_VERDICT = """
 INSERT OR IGNORE INTO verdicts (
-    job, form, program, verdict, detail, visible_passed, visible_detail, eligible, behaviour,
+    id, job, form, program, verdict, detail, visible_passed, visible_detail, eligible, behaviour,
     missing_module, cases
-) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
+_ADD_OUTPUT = "INSERT OR IGNORE INTO outputs (digest, body) VALUES (?, ?)"
+_ADD_LINK = "INSERT OR IGNORE INTO judged VALUES (?, ?, ?)"
 
 
 class Text(NamedTuple):
@@ -44,77 +34,88 @@ class Text(NamedTuple):
     attempts: int  # How many attempts have this text.
 
 
-class StoredVerdict(NamedTuple):
-    id: int
-    verdict: str
-    visible_passed: bool | None
-
-
 class Ledger:
-    def __init__(self, connection: sqlite3.Connection, plan: Plan) -> None:
-        self._connection = connection
-        self._plan = plan
-        execute = connection.execute
-        execute("PRAGMA cache_size = -65536")  # A spill would lock readers out until the commit.
-        execute("CREATE TEMP TABLE scope (arm INTEGER PRIMARY KEY, draws, repairs)")
-        for arm, name, pass_number in execute("SELECT id, name, pass FROM arms").fetchall():
-            if name in plan.arms and pass_number <= plan.passes:
-                limits = plan.orders[name][:2] if name in plan.orders else (math.inf, math.inf)
-                execute("INSERT INTO scope VALUES (?, ?, ?)", (arm, *limits))
-        execute("CREATE TEMP TABLE work (position, text, attempts, draw, verdict)")
-        for position, task in enumerate(plan.tasks):
-            execute(_BY_TEXT, (position, task.task, task.grading))
-        execute(_IN_ORDER)
-        counts = Counter(dict(execute("SELECT verdict, sum(attempts) FROM work GROUP BY 1")))
-        execute("DROP TABLE work")
-        self.total: int = counts.total()
-        self.unjudged_at_start: int = counts.pop(None, 0)
-        self.verdicts_at_start: Counter[str] = counts
+    """Verdicts and links can be read back after `flush`, and last after `commit`."""
 
-    def pending(self) -> Iterator[tuple[Text, str, str]]:
-        """Each unjudged text, with its form and body."""
-        seen = 0
-        while rows := self._connection.execute(_PAGE, (seen, _PAGE_ROWS)).fetchall():
-            seen += len(rows)
-            for position, text, attempts, form, body in rows:
-                yield Text(position, text, attempts), form, decode(body)
+    def __init__(self, writer: Writer, plan: Plan) -> None:
+        self._writer = writer
+        self._tasks = plan.tasks
+        self._scope = in_scope(writer.connection, plan)
+        self._index = VerdictIndex(writer)
+        self.find = self._index.find
+        self._verdicts: list[Row] = []
+        self._outputs: list[Row] = []
+        self._links: list[Row] = []
+        self._known_outputs: set[bytes] = set()
+        self.total = 0
+        self.verdicts_at_start: Counter[str] = Counter()
+        lacking = np.concatenate([self._survey(*each) for each in enumerate(plan.tasks)])
+        # Draw by draw across all tasks, so that a stopped sweep is a smaller fair one.
+        self._pending = lacking[np.argsort(lacking[:, 3], kind="stable"), :3]
 
-    def find(self, job: bytes) -> StoredVerdict | None:
-        query = "SELECT id, verdict, visible_passed FROM verdicts WHERE job = ?"
-        rows = self._connection.execute(query, [job]).fetchall()
-        return StoredVerdict(*rows[0]) if rows else None
+    def _survey(self, position: int, task: PlannedTask) -> Integers:
+        """Counts the task's attempts. A row an unjudged text: a `Text`, and its first draw."""
+        connection = self._writer.connection
+        attempts = f"FROM attempts WHERE task = ? AND {self._scope}"
+        texts, draws = integer_columns(connection, ["text", "draw"], attempts, [task.task])
+        links = "FROM judged WHERE grading = ?"
+        judged, verdicts = integer_columns(connection, ["text", "verdict"], links, [task.grading])
+        is_judged = np.isin(texts, judged)
+        self.total += texts.size
+        places = np.searchsorted(judged, texts[is_judged], sorter=(order := np.argsort(judged)))
+        self.verdicts_at_start += self._index.tally(verdicts[order[places]])
+        ids, first, counts = np.unique(texts[~is_judged], return_index=True, return_counts=True)
+        return np.column_stack([np.full(ids.size, position), ids, counts, draws[~is_judged][first]])
+
+    def has_pending(self) -> bool:
+        return len(self._pending) > 0
+
+    def take_pending(self, most: int) -> list[tuple[Text, str, str]]:
+        """The next unjudged texts, each with its form and body."""
+        page, self._pending = self._pending[:most], self._pending[most:]
+        rows = self._writer.connection.execute(_TEXTS, [json.dumps(page[:, 1].tolist())]).fetchall()
+        bodies = {text: (form, decode(body)) for text, form, body in rows}
+        return [(text, *bodies[text.id]) for text in map(Text._make, page.tolist())]
 
     def add_verdict(
         self, job: bytes, program: tuple[str, str] | None, judgement: Judgement
     ) -> StoredVerdict:
-        """Storing one twice keeps the first."""
+        stored = self._index.add(job, judgement.verdict, judgement.visible_passed)
         form, code = (program[0], encode(program[1])) if program else (None, None)
-        row = (
-            *(job, form, code, judgement.verdict, judgement.detail),
-            *(judgement.visible_passed, judgement.visible_detail, judgement.eligible),
-            *(judgement.behaviour, judgement.missing_module, judgement.cases),
-        )
-        cursor = self.write(_ADD_VERDICT, row)
-        added = StoredVerdict(cursor.lastrowid or 0, judgement.verdict, judgement.visible_passed)
-        for output in judgement.outputs.items():
-            self.write("INSERT OR IGNORE INTO outputs (digest, body) VALUES (?, ?)", output)
-        return added if cursor.rowcount else self.find(job) or added
+        self._verdicts.append((stored.id, job, form, code, *judgement[:-1]))
+        if not self._known_outputs.issuperset(judgement.outputs):
+            self._known_outputs.update(judgement.outputs)
+            self._outputs += judgement.outputs.items()
+        return stored
 
     def link(self, text: Text, verdict: StoredVerdict) -> None:
-        grading = self._plan.tasks[text.position].grading
-        self.write("INSERT OR IGNORE INTO judged VALUES (?, ?, ?)", (grading, text.id, verdict.id))
+        self._links.append((self._tasks[text.position].grading, text.id, verdict.id))
 
     def add_failure(self, text: Text, failure: Failure) -> None:
-        grading = self._plan.tasks[text.position].grading
-        self.write(
+        reason = failure.reason.encode(errors="replace").decode()
+        self._writer.write(
             "INSERT INTO failures (grading, text, of_task, reason) VALUES (?, ?, ?, ?)",
-            (grading, text.id, failure.of_task, failure.reason.encode(errors="replace").decode()),
+            (self._tasks[text.position].grading, text.id, failure.of_task, reason),
         )
 
-    def commit(self) -> None:
-        self._connection.commit()
+    def flush(self) -> None:
+        self._writer.write_many(_ADD_VERDICT, self._verdicts)
+        self._writer.write_many(_ADD_OUTPUT, self._outputs)
+        self._writer.write_many(_ADD_LINK, self._links)
+        self._verdicts, self._outputs, self._links = [], [], []
+        if len(self._known_outputs) > _MOST_REMEMBERED_OUTPUTS:
+            self._known_outputs.clear()
 
-    def write(self, statement: str, values: tuple[object, ...]) -> sqlite3.Cursor:
-        if not self._connection.in_transaction:
-            self._connection.execute("BEGIN IMMEDIATE")
-        return self._connection.execute(statement, values)
+    def commit(self) -> None:
+        self.flush()
+        self._index.save()
+        self._writer.commit()
+
+    def first_attempt_with(self, text: Text) -> str:
+        task = self._tasks[text.position]
+        query = (
+            "SELECT (SELECT name FROM arms WHERE id = arm), draw, attempt FROM attempts "
+            f"WHERE (task, text) = (?, ?) AND {self._scope} LIMIT 1"
+        )
+        [found] = self._writer.connection.execute(query, (task.task, text.id)).fetchall()
+        return name_attempt(task.name, *found)

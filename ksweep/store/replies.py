@@ -12,9 +12,10 @@ from ksweep.generation.messages import Refusal
 from ksweep.store.backlog import Slot
 from ksweep.store.gaps import EVERY_DRAW
 from ksweep.store.intake import decode, encode
-from ksweep.store.ledger import Ledger, Text
+from ksweep.store.ledger import Text
 from ksweep.store.plan import Plan
 from ksweep.store.reader import Reader
+from ksweep.store.writer import Writer
 
 _KEY = "(task, draw, arm, attempt) = (?, ?, ?, ?)"
 _JUDGED_ATTEMPT = f"""
@@ -40,16 +41,16 @@ def spent_by_arm(connection: sqlite3.Connection) -> dict[str, tuple[float, float
 
 
 class Replies:
-    def __init__(self, connection: sqlite3.Connection, plan: Plan, ledger: Ledger) -> None:
-        self._connection = connection
+    def __init__(self, writer: Writer, plan: Plan) -> None:
+        self._connection = writer.connection
         self._plan = plan
-        self._write = ledger.write
-        arms = connection.execute("SELECT name, pass, id FROM arms").fetchall()
+        self._write = writer.write
+        arms = self._connection.execute("SELECT name, pass, id FROM arms").fetchall()
         self._arm_ids = {(name, pass_number): number for name, pass_number, number in arms}
 
     def begin(self) -> None:
         """Forgets why the last command stopped: the server may have changed since."""
-        self._write("DELETE FROM halts", ())
+        self._write("DELETE FROM halts")
         self._write("DELETE FROM refusals WHERE draw = ?", (EVERY_DRAW,))
 
     def add(
@@ -67,7 +68,7 @@ class Replies:
         thought = None
         if reasoning:
             add_reasoning = "INSERT INTO reasonings (body) VALUES (?)"
-            thought = self._write(add_reasoning, (encode(reasoning),)).lastrowid
+            thought = self._write(add_reasoning, (encode(reasoning),))
         self._write(
             "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, 0)",
             (*self._key(slot), text, json.dumps(known), thought),

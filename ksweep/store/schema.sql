@@ -1,21 +1,22 @@
--- Format 1. No text, attempt or verdict is ever removed.
+-- Format 2. No text, attempt or verdict is ever removed.
+-- Running this on format 1 migrates it: that lacks the last two tables, and no reader needs them.
 
 -- What was drawn. Nothing here depends on how it is graded.
-CREATE TABLE tasks (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-CREATE TABLE arms (
+CREATE TABLE IF NOT EXISTS tasks (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE IF NOT EXISTS arms (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL,
     pass INTEGER NOT NULL,        -- from 1; 0 for recorded samples, which are in every pass
     role TEXT NOT NULL,
     UNIQUE (name, pass)
 );
-CREATE TABLE texts (
+CREATE TABLE IF NOT EXISTS texts (
     id INTEGER PRIMARY KEY,
     digest BLOB NOT NULL UNIQUE,  -- of the task's name, the form and the body
     form TEXT NOT NULL,           -- solution, completion, reply or direct
     body BLOB NOT NULL            -- UTF-8, lone surrogates kept
 );
-CREATE TABLE attempts (
+CREATE TABLE IF NOT EXISTS attempts (
     task INTEGER NOT NULL REFERENCES tasks,
     draw INTEGER NOT NULL,
     arm INTEGER NOT NULL REFERENCES arms,
@@ -26,17 +27,17 @@ CREATE TABLE attempts (
     accepted INTEGER NOT NULL DEFAULT 0,  -- it ended its draw under an earlier grading
     PRIMARY KEY (task, draw, arm, attempt)
 ) WITHOUT ROWID;
-CREATE TABLE reasonings (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS reasonings (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 
 -- How the live arms drew, as JSON, and what they could not get.
-CREATE TABLE recipes (arm TEXT PRIMARY KEY, body TEXT NOT NULL);
-CREATE TABLE prompts (
+CREATE TABLE IF NOT EXISTS recipes (arm TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS prompts (
     arm TEXT NOT NULL,
     task INTEGER NOT NULL REFERENCES tasks,
     body TEXT NOT NULL,
     PRIMARY KEY (arm, task)
 );
-CREATE TABLE refusals (           -- void once the attempt is stored
+CREATE TABLE IF NOT EXISTS refusals (           -- void once the attempt is stored
     task INTEGER NOT NULL REFERENCES tasks,
     draw INTEGER NOT NULL,        -- -1: every draw
     arm INTEGER NOT NULL REFERENCES arms,
@@ -45,17 +46,17 @@ CREATE TABLE refusals (           -- void once the attempt is stored
     reason TEXT NOT NULL,
     PRIMARY KEY (task, draw, arm, attempt)
 );
-CREATE TABLE halts (arm TEXT PRIMARY KEY, reason TEXT NOT NULL);  -- why drawing last stopped
+CREATE TABLE IF NOT EXISTS halts (arm TEXT PRIMARY KEY, reason TEXT NOT NULL);  -- why drawing last stopped
 
 -- What was asked for. The last plan is the sweep that reports describe.
-CREATE TABLE definitions (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
-CREATE TABLE gradings (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE);
-CREATE TABLE plans (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS definitions (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS gradings (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE);
+CREATE TABLE IF NOT EXISTS plans (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
 
 -- How it did.
-CREATE TABLE verdicts (
+CREATE TABLE IF NOT EXISTS verdicts (
     id INTEGER PRIMARY KEY,
-    job BLOB NOT NULL UNIQUE,     -- digest of the grading and the program
+    job BLOB NOT NULL,            -- digest of the grading and the program
     form TEXT,                    -- the program as run, where extraction changed the text
     program BLOB,
     verdict TEXT NOT NULL,
@@ -67,24 +68,31 @@ CREATE TABLE verdicts (
     missing_module TEXT,
     cases BLOB NOT NULL           -- msgpack: each case's verdict, detail, CPU time and output
 );
-CREATE TABLE judged (
+CREATE TABLE IF NOT EXISTS judged (
     grading INTEGER NOT NULL REFERENCES gradings,
     text INTEGER NOT NULL REFERENCES texts,
     verdict INTEGER NOT NULL REFERENCES verdicts,
     PRIMARY KEY (grading, text)
 ) WITHOUT ROWID;
-CREATE TABLE measured (           -- each reference's first run, which fixes an automatic limit
+CREATE TABLE IF NOT EXISTS measured (           -- each reference's first run, which fixes an automatic limit
     job BLOB PRIMARY KEY,
     failure TEXT,
     visible_failure TEXT,
     seconds REAL
 );
-CREATE TABLE outputs (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
-CREATE TABLE failures (           -- ours or the task's; void once the text is judged
+CREATE TABLE IF NOT EXISTS outputs (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS failures (           -- ours or the task's; void once the text is judged
     id INTEGER PRIMARY KEY,
     grading INTEGER NOT NULL REFERENCES gradings,
     text INTEGER NOT NULL REFERENCES texts,
     of_task INTEGER NOT NULL,
     reason TEXT NOT NULL
 );
-CREATE INDEX failures_by_text ON failures (grading, text);
+CREATE INDEX IF NOT EXISTS failures_by_text ON failures (grading, text);
+
+-- What makes resuming quick.
+-- For each verdict from `id` on, 17 bytes: its job, and its verdict's number plus 128 if it fails a
+-- visible case.
+CREATE TABLE IF NOT EXISTS verdict_index (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+-- One row: the digest of the sample files that were last read, and what they held, as JSON.
+CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, digest BLOB NOT NULL, body TEXT NOT NULL);

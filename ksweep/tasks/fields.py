@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -10,6 +11,7 @@ from ksweep._errors import InputError
 
 _LARGEST_COUNT = 2**53
 _MOST_DIGITS = 500_000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def _integer(digits: str) -> int:
@@ -94,7 +96,7 @@ class Record:
             value = str(int(value)) if abs(value) < 10**100 else None
         if not isinstance(value, str) or not value:
             raise self.wrong_type(name, "a string that is not empty, or an integer")
-        if any("\ud800" <= character <= "\udfff" or character == "\0" for character in value):
+        if _NOT_TEXT.search(value):
             raise self.wrong_type(name, "valid Unicode text")
         return value
 

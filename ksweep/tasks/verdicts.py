@@ -1,14 +1,12 @@
 """How an attempt did."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 VERDICTS = ("pass", "wrong", "error", "timeout", "memory", "output_limit", "no_code")
 
 
-@dataclass(frozen=True)
-class Judgement:
-    """One program's outcome on one task, under one set of limits."""
+class Judgement(NamedTuple):
+    """One program's outcome on one task, under one set of limits. In the order of its columns."""
 
     verdict: str
     detail: str
@@ -21,8 +19,7 @@ class Judgement:
     outputs: dict[bytes, bytes]  # Digest: normal form, packed.
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(NamedTuple):
     """A failure of ours, or of the task's own code. It is never a verdict."""
 
     reason: str

@@ -11,6 +11,7 @@ from .answers.readings import contradict, other_readings
 from .nursery import Nursery
 from .outcomes import is_candidates, result
 from .peer import PROCESS
+from .program_trial import TRIES
 from .protocol import PASS, WRONG, CaseResult, Settings
 from .task import Task
 from .trial import Results, Trial
@@ -64,7 +65,7 @@ class AnswerTrial(Trial):
         outcome["output"] = digest
         return outcome
 
-    def _meaning(self, text: str, retry: bool = True) -> Any:
+    def _meaning(self, text: str, tries: int = TRIES) -> Any:
         """What cannot be worked out within the limits stands for its own text."""
         try:
             return notation.form_of(text, None)
@@ -78,8 +79,8 @@ class AnswerTrial(Trial):
         outcome = self._watched(lambda: self._ask_algebra(text, found))
         has_ended = self._watch.process_ended
         self._end_process()
-        if has_ended and retry:
-            return self._meaning(text, retry=False)
+        if has_ended and tries > 1:
+            return self._meaning(text, tries - 1)
         return found[0] if outcome["verdict"] == PASS else notation.as_text(text)
 
     def _ask_algebra(self, text: str, found: list[Any]) -> CaseResult:

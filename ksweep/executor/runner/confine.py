@@ -31,7 +31,15 @@ def confine_judge(settings: Settings) -> None:
             )
         readable = [*settings["files"], "/proc"]
         landlock.restrict(readable, settings["hidden"], [*settings["scratch"], *DEVICES])
+    for folder in settings.get("open_folders", ()):
+        with suppress(OSError):  # Then it is not ours, and a probe finds out if that is enough.
+            os.chmod(folder, 0o555)
     seccomp.filter_sandbox()
+
+
+def allows_metadata(settings: Settings) -> bool:
+    """Whether candidates may use `chmod` and the like: only if no file's mode protects it."""
+    return settings["private_root"] and (landlock.version() > 1 or "open_folders" not in settings)
 
 
 def confine_candidates(settings: Settings) -> None:
@@ -47,4 +55,4 @@ def confine_candidates(settings: Settings) -> None:
         landlock.restrict(list(settings["files"]), settings["hidden"], writable)
     host_is_unreachable = private or abi >= landlock.SIGNAL_SCOPING
     protected = [1, os.getppid(), os.getpid()] if host_is_unreachable else None
-    seccomp.filter_candidates(protected, private)
+    seccomp.filter_candidates(protected, allows_metadata(settings))

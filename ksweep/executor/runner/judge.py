@@ -115,6 +115,7 @@ def main(settings: Settings) -> None:
             "python": sys.version.split()[0],
             "private_root": settings["private_root"],
             "landlock": landlock.version(),
+            "metadata": confine.allows_metadata(settings),
         }
     )
     for batch in messages:

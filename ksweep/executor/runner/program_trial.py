@@ -19,6 +19,7 @@ from .testcase import run_test
 from .trial import Results, Trial
 
 EXHAUSTED = (TIMEOUT, MEMORY, OUTPUT_LIMIT)
+TRIES = 3  # Whoever kills the candidate may kill the fork server next.
 
 # A warm compiler is several times faster than one in a new fork. Long texts are left to the
 # candidate's process, where compiling counts against its limits.
@@ -82,7 +83,7 @@ class FunctionTrial(ProgramTrial):
         spec = self._task.spec
         return spec["shared_process"] or may_leave_state(f"{spec['prefix']}\n{self._text}")
 
-    def _in_process(self, case: Callable[[Session], CaseResult], retry: bool = True) -> CaseResult:
+    def _in_process(self, case: Callable[[Session], CaseResult], tries: int = TRIES) -> CaseResult:
         if self._session is not None:
             if self._needs_a_process_a_case or not self._nursery.child_is_as_new():
                 self._end_process()
@@ -93,8 +94,8 @@ class FunctionTrial(ProgramTrial):
             raise TaskFault(session.task_fault)
         if self._watch.process_ended:
             status = self._end_process()
-            if retry and may_be_the_hosts_doing(status):
-                return self._in_process(case, retry=False)
+            if tries > 1 and may_be_the_hosts_doing(status):
+                return self._in_process(case, tries - 1)
             return result(ERROR, how_it_ended(status))
         if self._watch.stopped or outcome["verdict"] in EXHAUSTED:
             self._end_process()
@@ -123,7 +124,8 @@ class FunctionTrial(ProgramTrial):
 
 
 def may_be_the_hosts_doing(status: int | None) -> bool:
-    return status is None or status == signal.SIGKILL
+    """A batch system ends a job by signalling each of its processes, candidates among them."""
+    return status in (None, signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def how_it_ended(status: int | None) -> str:

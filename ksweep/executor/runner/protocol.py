@@ -37,8 +37,10 @@ class Settings(TypedDict):
     files: dict[str, str]  # Path inside: path on the host. Read-only.
     hidden: list[str]  # Folders among the files that are left out.
     scratch: list[str]
+    scratch_is_bounded: bool  # By its mounts. Otherwise the judge measures it.
     private_root: bool  # Files and process ids are the sandbox's own, not the host's.
     core: int | None
+    open_folders: NotRequired[list[str]]  # The back end leaves them writable, and we must not.
     with_namespaces: NotRequired["Settings"]  # What `native` uses instead, if the kernel allows.
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from .outcomes import failure_of, is_candidates, result
 from .peer import PROCESS
-from .program_trial import EXHAUSTED, ProgramTrial, how_it_ended, may_be_the_hosts_doing
+from .program_trial import EXHAUSTED, TRIES, ProgramTrial, how_it_ended, may_be_the_hosts_doing
 from .protocol import ERROR, MAX_OUTPUT_BYTES, OUTPUT_LIMIT, PASS, CaseResult
 
 
@@ -17,7 +17,7 @@ class ScriptTrial(ProgramTrial):
     def _ends_the_group(self, verdict: str, is_hidden: bool) -> bool:
         return verdict in (ERROR, *EXHAUSTED)  # Never `wrong`, which follows from a hidden value.
 
-    def _run_case(self, case: Any, retry: bool = True) -> CaseResult:
+    def _run_case(self, case: Any, tries: int = TRIES) -> CaseResult:
         given, printed = os.memfd_create("input"), os.memfd_create("output")
         try:
             _fill(given, case["stdin"])
@@ -27,8 +27,8 @@ class ScriptTrial(ProgramTrial):
             size = os.fstat(printed).st_size
             if size >= MAX_OUTPUT_BYTES:
                 run.update(result(OUTPUT_LIMIT, f"printed {MAX_OUTPUT_BYTES >> 20} MB or more"))
-            elif has_ended and retry and may_be_the_hosts_doing(status):
-                return self._run_case(case, retry=False)
+            elif has_ended and tries > 1 and may_be_the_hosts_doing(status):
+                return self._run_case(case, tries - 1)
             elif has_ended and status != 0:
                 run.update(result(ERROR, how_it_ended(status).removesuffix(" before answering")))
             elif has_ended or run["verdict"] == PASS:

@@ -89,7 +89,7 @@ def filter_sandbox() -> None:
     _install(rules, _fail(errno.ENOSYS))
 
 
-def filter_candidates(protected: list[int] | None, private_root: bool) -> None:
+def filter_candidates(protected: list[int] | None, allows_metadata: bool) -> None:
     """Signals may go to any process but the `protected`; with None, to no process at all."""
     to_one = _DENY
     if protected is not None:
@@ -102,6 +102,6 @@ def filter_candidates(protected: list[int] | None, private_root: bool) -> None:
         "setsid": _DO_NOTHING,
         "setpgid": _DO_NOTHING,
         "memfd_create": _fail(errno.ENOSYS),  # Memory that no meter would see.
-        **({} if private_root else dict.fromkeys(syscalls.METADATA, _DENY)),
+        **({} if allows_metadata else dict.fromkeys(syscalls.METADATA, _DENY)),
     }
     _install(rules, _ALLOW)

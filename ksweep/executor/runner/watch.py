@@ -35,7 +35,7 @@ class Watch:
 
     def __init__(self, settings: Settings, still_working: Callable[[], None]) -> None:
         self._still_working = still_working
-        self._unbounded_scratch = None if settings["private_root"] else settings["scratch"][0]
+        self._unbounded_scratch = [] if settings["scratch_is_bounded"] else settings["scratch"]
         self._armed = False
         self.stopped: tuple[str, str] | None = None
         self.process_ended = False
@@ -160,6 +160,6 @@ class Watch:
             return MEMORY, f"used more than {self._memory} MB of memory"
         if self.cpu > self._timeout:
             return self._out_of_time()
-        if self._unbounded_scratch and scratch.is_overfull(self._unbounded_scratch):
+        if any(map(scratch.is_overfull, self._unbounded_scratch)):
             return OUTPUT_LIMIT, f"wrote too many files, or more than {MAX_SCRATCH_BYTES >> 20} MB"
         return None

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ksweep._errors import InputError
 from ksweep.tasks.fields import Record
@@ -29,8 +30,7 @@ FAILED = "failed"  # The form of a draw that was asked for and never came. Its t
 _log = logging.getLogger("ksweep")
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     place: str
     task_id: str
     arm: str
@@ -52,6 +52,14 @@ class RecordedArm:
     draws: int | None = None
 
 
+def path_of(source: Path | RecordedArm) -> Path:
+    return source if isinstance(source, Path) else source.path
+
+
+def arm_named_after(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else stem(path)
+
+
 def read_samples(
     sources: Sequence[Path | RecordedArm], tasks: Sequence[Task], chosen: Collection[str]
 ) -> Iterator[Sample]:
@@ -60,13 +68,13 @@ def read_samples(
     taken: dict[str, set[str | None]] = {}  # By file, the arms that were picked; None for all.
     named_after: dict[str, Path] = {}
     for source in sources:
-        path = source if isinstance(source, Path) else source.path
+        path = path_of(source)
         picked = None if isinstance(source, Path) else _arm_to_pick(source, tasks)
         earlier = taken.setdefault(os.path.realpath(path), set())
         if earlier and (picked is None or earlier & {None, picked}):
             raise InputError(f"{path} is given twice, which would count its draws twice. Drop one.")
         earlier.add(picked)
-        sample, default_arm = None, path.resolve().name if path.is_dir() else stem(path)
+        sample, default_arm = None, arm_named_after(path)
         most_draws = None if isinstance(source, Path) else source.draws
         records = sample_records(path, tasks)
         for record in records if isinstance(source, Path) else _as_arm(records, source, picked):
@@ -177,5 +185,5 @@ def _facts(record: Record) -> dict[str, object]:
         name: read(record, name)
         for name, read in FACTS.items()
         # Data frames write what is unknown as NaN, which alone differs from itself.
-        if record.has(name) and record.values[name] == record.values[name]
+        if (value := record.values.get(name)) is not None and value == value
     }

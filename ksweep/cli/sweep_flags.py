@@ -1,0 +1,100 @@
+"""The flags that say what a sweep does, for the commands that share them."""
+
+import argparse
+from contextlib import suppress
+
+from ksweep.cli.common import json_flag
+from ksweep.executor.choice import MENDS
+from ksweep.executor.jobs import Rules
+
+
+def sandbox_flag(command: argparse.ArgumentParser, default: str | None) -> None:
+    command.add_argument(
+        "--sandbox",
+        default=default,
+        metavar="|".join(["auto", *MENDS]),
+        help="auto: the first that works",
+    )
+
+
+def sweep_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("sweep", nargs="?", metavar="SWEEP.toml", help="models and arms; flags override it")
+    add("--tasks", metavar="PATH", help="a task file or folder: native, or a public set")
+    add(
+        "--samples",
+        action="extend",
+        nargs="+",
+        metavar="PATH",
+        help="recorded samples, ours or another tool's; may be repeated",
+    )
+    add("--out", metavar="DIR", help="the run folder")
+
+    add = command.add_argument_group("drawing from models").add_argument
+    add("--drawing", action=argparse.BooleanOptionalAction, help="no: only grade what is stored")
+    add("--passes", type=int, metavar="N", help="the whole sweep N times, each with its own seeds")
+    add("--token-cap", type=int, metavar="N", help="stop before the run's tokens pass N")
+    add("--money-cap", type=float, metavar="X", help="the same, at the sweep file's prices")
+
+    add = task_flags(command).add_argument
+    add(
+        "--restricted",
+        action=argparse.BooleanOptionalAction,
+        help="few builtins, and only four imports",
+    )
+
+
+def _number_or_word(text: str) -> object:
+    """Whether it is a fitting one is checked with the sweep file's settings."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
+def task_flags(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Returns the group of rules."""
+    sandbox_flag(command, None)
+    add = command.add_argument
+    add("--workers", type=int, metavar="N", help="sandboxes a node (default: the cores we may use)")
+    json_flag(command)
+
+    rules = command.add_argument_group("rules")
+    add = rules.add_argument
+    add(
+        "--timeout",
+        type=_number_or_word,
+        metavar="SECONDS|auto",
+        help=f"CPU time a case (default: {Rules.timeout:g}); auto: from each reference's time",
+    )
+    add("--task-limits", action=argparse.BooleanOptionalAction, help="no: ignore the tasks' own")
+    add(
+        "--visible",
+        type=_number_or_word,
+        metavar="docstring|N",
+        help="for tasks without visible cases: the prompt's examples, or the first N hidden cases",
+    )
+    add(
+        "--memory",
+        type=int,
+        metavar="MB",
+        help=f"memory a candidate (default: {Rules.memory})",
+    )
+    add("--seed", type=int, metavar="N", help="seeds the draws, and `random` in every case")
+
+    add = command.add_argument_group("a subset of the tasks, applied in this order").add_argument
+    add("--only", action="append", metavar="PATTERN", help="ids like 'HumanEval/1*'")
+    add("--stride", type=int, metavar="N", help="every Nth task")
+    add("--limit", type=int, metavar="N", help="the first N tasks")
+
+    add = command.add_argument_group("beyond the standard library").add_argument
+    add(
+        "--package",
+        action="append",
+        dest="packages",
+        metavar="NAME",
+        help="an installed package that candidates may import",
+    )
+    add("--preload", action="append", metavar="MODULE", help="import it only once")
+    add("--image", metavar="NAME", help="a Docker image with its own Python and packages")
+    return rules

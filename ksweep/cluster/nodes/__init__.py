@@ -1,0 +1,1 @@
+"""Starting Ray nodes, and joining a cluster of them."""

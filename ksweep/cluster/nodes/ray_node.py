@@ -1,0 +1,79 @@
+"""A script that is one Ray node, for as long as its standard input stays open.
+
+It takes a `NodeSpec` as JSON, and prints one line of JSON: the head's address, or why it failed.
+It has a process of its own because Ray cannot start a second node where it has run one.
+"""
+
+import json
+import logging
+import os
+import select
+import sys
+import time
+from typing import Any
+
+from ksweep.cluster import quiet
+
+_LOOK_SECONDS = 1
+_HEAD_SILENCE_SECONDS = 30
+
+
+def _start(spec: dict[str, Any], folder: str) -> Any:
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    parameters = RayParams(
+        node_ip_address=spec["ip"],
+        node_name=spec["name"],
+        gcs_address=spec["head"],
+        gcs_server_port=spec["port"],
+        num_cpus=spec["cores"],
+        num_gpus=0,
+        resources=quiet.NO_ACCELERATORS,
+        memory=spec["memory"],
+        object_store_memory=quiet.OBJECT_STORE_BYTES,
+        include_dashboard=False,
+        temp_dir=folder,
+    )
+    with quiet.without_extras():
+        return Node(parameters, head=spec["head"] is None, shutdown_at_exit=False)
+
+
+def _wait_for_the_end(node: Any, follows_head: bool) -> None:
+    """A node that its cluster has given up can never come back, so it makes way for a new one."""
+    from ray import NodeID
+
+    heard_at = time.monotonic()
+    while not select.select([sys.stdin], [], [], _LOOK_SECONDS)[0] and not node.dead_processes():
+        if not follows_head:
+            continue
+        try:
+            [is_alive] = node.get_gcs_client().check_alive([NodeID.from_hex(node.node_id)], 2)
+            heard_at = time.monotonic()
+        except Exception as error:
+            is_another_cluster = "WrongClusterID" in str(error)
+            is_alive = (
+                not is_another_cluster and time.monotonic() - heard_at < _HEAD_SILENCE_SECONDS
+            )
+        if not is_alive:
+            return
+
+
+def main(spec: dict[str, Any], folder: str) -> None:
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    logging.disable(logging.WARNING)
+    try:
+        node = _start(spec, folder)
+    except Exception as error:
+        print(json.dumps({"error": f"{type(error).__name__}: {error}"}), file=answers)
+    else:
+        print(json.dumps({"head": node.gcs_address}), file=answers)
+        _wait_for_the_end(node, spec["follows_head"])
+        if not spec["follows_head"] and spec["head"]:
+            node.kill_raylet(check_alive=False)
+    os._exit(0)  # The janitor ends the rest.
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]), sys.argv[2])

@@ -1,0 +1,105 @@
+"""Writing a job's script, and submitting it."""
+
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ksweep._errors import InputError
+
+_WARNING_SECONDS = 90  # Before the time limit. Slurm may signal up to a minute sooner.
+_TIME = re.compile(r"(?:(\d+):(?=\d+:))?(\d+)(?::(\d+))?")  # A limit without days.
+_OURS = ("--nodes", "-N", "--ntasks", "-n", "--array", "-a", "--wrap", "--signal")
+
+
+def job_folder(out: Path) -> Path:
+    """Beside the run folder, which only a sweep may begin."""
+    out = out.resolve()
+    return out.with_name(f"{out.name}.slurm")
+
+
+def job_script(words: Sequence[str], out: Path, nodes: int, options: Sequence[str]) -> str:
+    """`words` are those of `ksweep slurm`. Each option is one word, and later ones win."""
+    for option in options:
+        if _name_of(option) in _OURS:
+            raise InputError(f"ksweep sets sbatch's {_name_of(option)} itself. Remove {option}.")
+        if "\n" in option:
+            raise InputError(f"the sbatch option {option!r} holds a line break. Remove it.")
+    given = {_name_of(option): option for option in options}
+    log = str(job_folder(out)).replace("%", "%%") + "/%j.log"
+    ours = [
+        *(f"--job-name=ksweep-{out.resolve().name}", f"--nodes={nodes}", "--ntasks-per-node=1"),
+        *(f"--output={log}", "--open-mode=append", "--requeue", "--no-kill"),
+        f"--signal=B:USR1@{_warning_seconds(given.get('--time') or given.get('-t') or '')}",
+    ]
+    if not given.keys() & {"--cpus-per-task", "-c", "--cpus-per-gpu"}:
+        ours.append("--exclusive")
+        if not given.keys() & {"--mem", "--mem-per-cpu", "--mem-per-gpu"}:
+            ours.append("--mem=0")
+    lines = [
+        "#!/bin/bash",
+        *(f"#SBATCH {_quoted(option)}" for option in (*ours, *options)),
+        "",
+        "trap '' USR1  # Until ksweep is there to handle it.",
+        f"cd {shlex.quote(str(Path.cwd()))} || exit 2",
+        f"exec {shlex.join([sys.executable, '-P', '-m', 'ksweep', 'slurm', '--in-job', *words])}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def joined_options(words: Sequence[str]) -> list[str]:
+    """sbatch's options, each with its value in one word."""
+    options: list[str] = []
+    for word in words:
+        if word.startswith("-"):
+            options.append(word)
+        elif options and options[-1] == _name_of(options[-1]):
+            options[-1] += f"={word}" if options[-1].startswith("--") else word
+        else:
+            raise InputError(f"{word} follows no sbatch option. Write it as --name=value.")
+    return options
+
+
+def submit(script: str, out: Path) -> str:
+    """Returns the job's id."""
+    path = job_folder(out) / "job.sh"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(script)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose another --out.") from None
+    try:
+        answer = subprocess.run(
+            ["sbatch", "--parsable", path], capture_output=True, text=True, check=False
+        )
+    except FileNotFoundError:
+        raise InputError(f"there is no sbatch on PATH. Submit {path} on a login node.") from None
+    if answer.returncode:
+        complaint = " ".join(answer.stderr.split())
+        raise InputError(f"Slurm refuses {path} ({complaint}). Mend that option.")
+    return answer.stdout.strip().split("\n")[-1].partition(";")[0]
+
+
+def _name_of(option: str) -> str:
+    return option.partition("=")[0] if option.startswith("--") else option[:2]
+
+
+def _value_of(option: str) -> str:
+    return option.removeprefix(_name_of(option)).removeprefix("=")
+
+
+def _quoted(option: str) -> str:
+    """sbatch splits these lines much as a shell does."""
+    value = _value_of(option)
+    return option.removesuffix(value) + shlex.quote(value) if value else option
+
+
+def _warning_seconds(time_option: str) -> int:
+    """A short job must not spend most of its time on ending."""
+    limit = _TIME.fullmatch(_value_of(time_option))
+    if limit is None:
+        return _WARNING_SECONDS
+    hours, minutes, seconds = (int(part or 0) for part in limit.groups())
+    return min((hours * 3600 + minutes * 60 + seconds) // 8, _WARNING_SECONDS) or _WARNING_SECONDS

@@ -1,0 +1,83 @@
+"""status.json: what a command says of itself, for readers on any host. No result depends on it."""
+
+import dataclasses
+import json
+import os
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+STATUS = "status.json"
+BEAT_SECONDS = 1.0
+
+_FRESH_SECONDS = 3 * BEAT_SECONDS
+_NFS_SECONDS = 60  # So long may another host be shown an old file.
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeStatus:
+    """One node's part in the latest command."""
+
+    name: str
+    address: str
+    state: str  # starting, working, busy (with other jobs), lost, refused or gone
+    sandboxes: int
+    executed: int  # Programs. Equal ones run once.
+    rate: float | None  # Programs a second, lately.
+    losses: int  # Executors that died or hung.
+    detail: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """What `ksweep status` prints. Counts are of attempts, an earlier command's included."""
+
+    state: str  # running, finished, stopped, or silent: killed, frozen or cut off
+    detail: str | None = None
+    done: int
+    total: int
+    rate: float | None = None
+    seconds_left: float | None = None
+    verdicts: dict[str, int]
+    tokens: int = 0
+    nodes: list[NodeStatus] = field(default_factory=list)
+    host: str | None = field(default_factory=socket.gethostname)  # The driver's.
+    pid: int | None = field(default_factory=os.getpid)
+    updated: float | None = field(default_factory=time.time)
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self), indent=2)
+
+
+def write_status(folder: Path, status: Status) -> None:
+    draft = folder / f"{STATUS}.ksweep-draft"
+    with suppress(OSError):  # A full disk is the database's to report.
+        draft.write_text(status.to_json() + "\n")
+        draft.replace(folder / STATUS)
+
+
+def read_status(folder: Path) -> Status | None:
+    """May take a few seconds: clocks differ between hosts, so an old beat is watched for a next."""
+    status = _load(folder)
+    if status is None or status.state != "running":
+        return status
+    age, is_here = abs(time.time() - (status.updated or 0)), status.host == socket.gethostname()
+    may_live = not is_here or os.path.exists(f"/proc/{status.pid}")
+    if may_live and age < _FRESH_SECONDS:
+        return status
+    time.sleep(_FRESH_SECONDS)
+    if (later := _load(folder)) != status or (not is_here and age < _NFS_SECONDS):
+        return later
+    nodes = [replace(node, rate=None) for node in status.nodes]
+    why = "its driver was killed, is frozen, or cannot write"
+    return replace(status, state="silent", detail=why, rate=None, seconds_left=None, nodes=nodes)
+
+
+def _load(folder: Path) -> Status | None:
+    try:
+        fields = json.loads((folder / STATUS).read_bytes())
+        return Status(**fields | {"nodes": [NodeStatus(**node) for node in fields["nodes"]]})
+    except (OSError, ValueError, TypeError, LookupError):
+        return None
