@@ -10,6 +10,7 @@ from typing import Any
 
 from ksweep._errors import KsweepError
 from ksweep.cluster import errands, janitor, quiet
+from ksweep.cluster.lean import without_extras
 from ksweep.cluster.stopping import signals_deferred
 
 _TOKEN = secrets.token_hex(32)  # Other users of this machine can reach loopback.
@@ -35,7 +36,7 @@ def private_ray(cpus: int) -> Iterator[None]:
 def _start(ray: Any, folder: Path, cpus: int) -> None:
     os.environ[janitor.MARK] = str(folder)
     try:
-        with quiet.without_extras():
+        with without_extras():
             ray.init(
                 address="local",
                 num_cpus=cpus,

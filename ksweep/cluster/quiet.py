@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,9 @@ _SWITCHES = {
     "RAY_enable_worker_prestart": "0",
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
+    # A raylet that is up before its object store would otherwise sleep for a second.
+    "RAY_raylet_client_connect_timeout_milliseconds": "20",
+    "RAY_raylet_client_num_connect_attempts": "1000",
     "SPT_NOENV": "1",  # Renaming a process would otherwise wipe the janitor's mark.
     "OPENBLAS_NUM_THREADS": "1",
 }
@@ -83,25 +86,9 @@ def import_ray() -> Any:
     auto_init_hook.enable_auto_connect = False
     ray_constants.ENABLE_RAY_CLUSTER = False
     ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    ray._config.initialize("")  # Reads the environment again.
     AuthenticationTokenLoader.instance().reset_cache()
     return ray
-
-
-@contextmanager
-def without_extras() -> Iterator[None]:
-    """Ray has no switch for these. The three services each cost 80 MB and 0.7 s, for nothing."""
-    from ray._private import node, utils, worker
-
-    unwanted = [
-        (utils, "set_sigterm_handler"),
-        (worker, "listen_error_messages"),  # It prints them among our results.
-        *((node.Node, f"start_{name}") for name in ("api_server", "monitor", "log_monitor")),
-    ]
-    with ExitStack() as undo:
-        for owner, name in unwanted:
-            undo.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, lambda *_, **__: None)
-        yield
 
 
 @contextmanager

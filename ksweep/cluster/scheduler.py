@@ -1,8 +1,10 @@
 """Keeps the generators and the executors fed until every draw has an outcome."""
 
+import gc
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import ray
@@ -18,6 +20,7 @@ from ksweep.executor.jobs import Job
 from ksweep.generation.access import Access
 from ksweep.generation.messages import Halt, Reply
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _TICK_SECONDS = 0.25
 _LONGEST_STEP_SECONDS = 1.0  # Any longer, and it was we who were held up.
 # Programs that may wait for a sandbox: enough that a few endless ones do not idle a server.
@@ -39,8 +42,9 @@ class Scheduler:
             self._generators = [Generator(access, environment) for access in models]
             for generator in self._generators:
                 self._ask(generator)
-            while self._has_work():
-                self._step()
+            with _collecting_seldom():
+                while self._has_work():
+                    self._step()
         finally:
             try:
                 with signals_deferred():
@@ -140,6 +144,17 @@ class Scheduler:
             is_nodes_fault = not self._retries.is_one_suspect(held)
             self._aggregator.record(self._retries.note_loss(held, str(loss)))
             self._fleet.lose(executor, loss, is_nodes_fault)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Jobs make no cycles, and looking for some would take a quarter of the driver's time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _wait_for_any(calls: list[Any]) -> set[Any]:

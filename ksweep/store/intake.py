@@ -18,9 +18,10 @@ BEGIN;
 CREATE TABLE texts (digest BLOB UNIQUE, form TEXT, body BLOB);
 CREATE TABLE samples (
     task TEXT, draw INTEGER, arm TEXT, attempt INTEGER, digest BLOB, facts TEXT, place BLOB,
-    UNIQUE (task, draw, arm, attempt)
-);
+    PRIMARY KEY (task, draw, arm, attempt)
+) WITHOUT ROWID;
 """
+_ADD_SAMPLE = "INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, nullif(?, ''), ?)"
 _ORPHAN = """
 SELECT place, task, arm, draw, attempt FROM samples AS repair
 WHERE attempt > 0 AND NOT EXISTS (
@@ -91,11 +92,11 @@ class Intake:
             self.failed_requests.append(failed)
             return True
         execute = self._connection.execute
-        text = digest(sample.task_id, sample.form, sample.text)
+        text = bytearray(digest(sample.task_id, sample.form, sample.text))  # It binds quicker.
         key = (sample.task_id, sample.draw, sample.arm, sample.attempt)
-        facts = json.dumps(sample.facts) if sample.facts else None
-        row = (*key, text, facts, encode(sample.place))
-        if not execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)", row).rowcount:
+        facts = json.dumps(sample.facts) if sample.facts else ""
+        row = (*key, text, facts, bytearray(encode(sample.place)))
+        if not execute(_ADD_SAMPLE, row).rowcount:
             same_key = "SELECT digest, place FROM samples WHERE (task, draw, arm, attempt) = "
             other, place = execute(same_key + "(?, ?, ?, ?)", key).fetchone()
             if other != text:
@@ -106,7 +107,8 @@ class Intake:
                 )
             return False
         execute(
-            "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)", (text, sample.form, encode(sample.text))
+            "INSERT OR IGNORE INTO texts VALUES (?, ?, ?)",
+            (text, sample.form, bytearray(encode(sample.text))),
         )
         self.arms.setdefault(sample.arm, sample.role)
         self.count += 1

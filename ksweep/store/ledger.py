@@ -16,11 +16,16 @@ from ksweep.tasks.verdicts import Failure, Judgement
 
 _MOST_REMEMBERED_OUTPUTS = 1 << 17
 _TEXTS = "SELECT texts.id, form, body FROM json_each(?) CROSS JOIN texts ON texts.id = value"
+# sqlite3 binds None, bool and bytes several times slower than int and bytearray.
+_NULL = -1
 _ADD_VERDICT = """
 INSERT OR IGNORE INTO verdicts (
     id, job, form, program, verdict, detail, visible_passed, visible_detail, eligible, behaviour,
     missing_module, cases
-) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+) VALUES (
+    ?, ?, nullif(?, -1), nullif(?, -1), ?, ?, nullif(?, -1), nullif(?, -1), ?, nullif(?, -1),
+    nullif(?, -1), ?
+)
 """
 _ADD_OUTPUT = "INSERT OR IGNORE INTO outputs (digest, body) VALUES (?, ?)"
 _ADD_LINK = "INSERT OR IGNORE INTO judged VALUES (?, ?, ?)"
@@ -80,12 +85,31 @@ class Ledger:
     def add_verdict(
         self, job: bytes, program: tuple[str, str] | None, judgement: Judgement
     ) -> StoredVerdict:
-        stored = self._index.add(job, judgement.verdict, judgement.visible_passed)
-        form, code = (program[0], encode(program[1])) if program else (None, None)
-        self._verdicts.append((stored.id, job, form, code, *judgement[:-1]))
-        if not self._known_outputs.issuperset(judgement.outputs):
-            self._known_outputs.update(judgement.outputs)
-            self._outputs += judgement.outputs.items()
+        verdict, detail, visible, visible_detail, eligible, behaviour, module, cases, outputs = (
+            judgement
+        )
+        stored = self._index.add(job, verdict, visible)
+        self._verdicts.append(
+            (
+                stored.id,
+                bytearray(job),
+                program[0] if program else _NULL,
+                bytearray(encode(program[1])) if program else _NULL,
+                verdict,
+                detail,
+                _NULL if visible is None else int(visible),
+                _NULL if visible_detail is None else visible_detail,
+                int(eligible),
+                _NULL if behaviour is None else bytearray(behaviour),
+                _NULL if module is None else module,
+                bytearray(cases),
+            )
+        )
+        if not self._known_outputs.issuperset(outputs):
+            self._outputs += [
+                each for each in outputs.items() if each[0] not in self._known_outputs
+            ]
+            self._known_outputs.update(outputs)
         return stored
 
     def link(self, text: Text, verdict: StoredVerdict) -> None:

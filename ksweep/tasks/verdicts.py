@@ -6,7 +6,7 @@ VERDICTS = ("pass", "wrong", "error", "timeout", "memory", "output_limit", "no_c
 
 
 class Judgement(NamedTuple):
-    """One program's outcome on one task, under one set of limits. In the order of its columns."""
+    """One program's outcome on one task, under one set of limits."""
 
     verdict: str
     detail: str

@@ -12,6 +12,7 @@ from typing import Any
 
 from ksweep._errors import InputError, KsweepError
 from ksweep.cluster import errands, quiet
+from ksweep.cluster.lean import without_extras
 from ksweep.cluster.nodes.addresses import Address, parse_address, reach
 from ksweep.cluster.nodes.starting import NodeSpec, started_node
 from ksweep.cluster.nodes.tokens import token_to_join_with
@@ -40,7 +41,7 @@ def joined_ray(address: str) -> Iterator[None]:
             ray = quiet.import_ray()
             node.wait_until_ready()
             try:
-                with signals_deferred(), quiet.without_extras():
+                with signals_deferred(), without_extras():
                     ray.init(
                         address=str(head),
                         log_to_driver=False,

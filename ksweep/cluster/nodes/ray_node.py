@@ -13,6 +13,7 @@ import time
 from typing import Any
 
 from ksweep.cluster import quiet
+from ksweep.cluster.lean import without_extras
 
 _LOOK_SECONDS = 1
 _HEAD_SILENCE_SECONDS = 30
@@ -35,7 +36,7 @@ def _start(spec: dict[str, Any], folder: str) -> Any:
         include_dashboard=False,
         temp_dir=folder,
     )
-    with quiet.without_extras():
+    with without_extras():
         return Node(parameters, head=spec["head"] is None, shutdown_at_exit=False)
 
 
