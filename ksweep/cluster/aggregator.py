@@ -2,26 +2,25 @@
 
 import logging
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 
 from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.progress import Progress, Rate
 from ksweep.cluster.stopping import signals_deferred
 from ksweep.cluster.totals import RunningTotals
-from ksweep.executor.jobs import Grading, Job, failed_throughout, job_for
+from ksweep.executor.jobs import Grading, Job, job_for, no_code
 from ksweep.executor.pool import Outcome
 from ksweep.generation.extraction import extract
 from ksweep.generation.messages import Refusal, Reply
 from ksweep.store.backlog import Slot
 from ksweep.store.ledger import Ledger, Text
 from ksweep.store.reader import Reader
-from ksweep.store.verdict_index import StoredVerdict
 from ksweep.tasks.task import Task
-from ksweep.tasks.verdicts import VERDICTS, Failure
+from ksweep.tasks.verdicts import VERDICTS, Failure, Judgement
 
 _COMMIT_SECONDS = 0.5
-_SCORING_SHARE = 0.04  # Of the driver's time: what the running totals may take.
+_SCORING_SHARE = 0.03  # Of the driver's time: what the running totals may take.
 _FEW_TEXTS, _PAGE_TEXTS = 16, 256
 _LONGEST_SEARCH_SECONDS = 0.25  # For jobs, among texts that turn out to need none.
 _NAMED_FAILURES = 20
@@ -47,10 +46,9 @@ class Aggregator:
         self._in_flight: dict[bytes, tuple[bool, list[Text]]] = {}
         self._ready: deque[Job] = deque()
         self._stored = ledger.total
-        self._verdicts = Counter(ledger.verdicts_at_start)
-        self._done = self._verdicts.total()
+        self._unjudged = 0  # Attempts that this command has given up.
         self._failures = 0
-        self._totals = RunningTotals(reader, stale=range(len(tasks)) if self._done else [])
+        self._totals = RunningTotals(reader, stale=range(len(tasks)) if ledger.verdicts else [])
         self._committed_at = self._may_score_at = time.monotonic()
         self._is_flowing = False
         self._rate = Rate()
@@ -88,57 +86,56 @@ class Aggregator:
 
     def _queue(self, texts: Sequence[tuple[Text, str, str]]) -> None:
         """Makes a job of each text that is not settled without a sandbox."""
-        programs = [
-            extract(self._tasks[text.position][0], form, body) for text, form, body in texts
-        ]
-        jobs = [
-            job_for(self._tasks[text.position][1], *(program or (form, "")))
-            for (text, form, _), program in zip(texts, programs, strict=True)
-        ]
-        found = self._ledger.find([job.key for job in jobs])
-        with signals_deferred():
-            for (text, form, _), program, job, stored in zip(
-                texts, programs, jobs, found, strict=True
-            ):
-                if stored:
-                    self._link(text, stored)
-                elif job.key in self._in_flight:
-                    self._in_flight[job.key][1].append(text)
-                elif program:
-                    self._in_flight[job.key] = job.form != form, [text]
-                    self._ready.append(job)
-                else:
-                    self._link(text, self._ledger.find([job.key])[0] or self._no_code(text, job))
-        self._ledger.flush()
+        jobs, without_code = [], set()
+        for text, form, body in texts:
+            task, grading = self._tasks[text.position]
+            program = extract(task, form, body)
+            jobs.append(job_for(grading, *(program or (form, ""))))
+            if program is None:
+                without_code.add(jobs[-1])
+        found, settled, unrun = self._ledger.find([job.key for job in jobs]), [], []
+        for (text, form, _), job, stored in zip(texts, jobs, found, strict=True):
+            if stored:
+                settled.append((text, stored))
+            elif job.key in self._in_flight:
+                self._in_flight[job.key][1].append(text)
+            elif without_code and job in without_code:
+                self._in_flight[job.key] = False, [text]
+                unrun.append((job, no_code(self.gradings[job.grading], form)))
+            else:
+                self._in_flight[job.key] = job.form != form, [text]
+                self._ready.append(job)
+        if settled or unrun:
+            self._settle(unrun, settled)
 
-    def _no_code(self, text: Text, job: Job) -> StoredVerdict:
-        task, grading = self._tasks[text.position]
-        is_answer = job.form == "direct" or task.kind == "answer"
-        why = "the reply holds no answer" if is_answer else "the text holds no code"
-        judgement = failed_throughout(grading, job.form, "no_code", why)
-        return self._ledger.add_verdict(job.key, None, judgement)
+    def record(self, outcomes: Sequence[tuple[Job, Outcome]]) -> None:
+        self._is_flowing |= bool(outcomes)
+        judged = [(job, outcome) for job, outcome in outcomes if type(outcome) is Judgement]
+        self._settle(judged, [])
+        for job, outcome in outcomes if len(judged) < len(outcomes) else ():
+            if isinstance(outcome, Failure):
+                self._leave_unjudged(self._in_flight.pop(job.key)[1], outcome)
 
-    def record(self, outcomes: Iterable[tuple[Job, Outcome]]) -> None:
-        failed = []
-        with signals_deferred():  # Or a verdict could get its number, and never its row.
-            for job, outcome in outcomes:
-                self._is_flowing = True
-                was_extracted, texts = self._in_flight.pop(job.key)
-                if isinstance(outcome, Failure):
-                    failed.append((texts, outcome))
-                    continue
-                program = (job.form, job.text) if was_extracted else None
-                stored = self._ledger.add_verdict(job.key, program, outcome)
-                for text in texts:
-                    self._link(text, stored)
-        self._ledger.flush()
-        for texts, failure in failed:
-            self._leave_unjudged(texts, failure)
+    def _settle(
+        self, judged: Sequence[tuple[Job, Judgement]], links: list[tuple[Text, int]]
+    ) -> None:
+        """Stores new verdicts, and gives them to their texts, along with these `links`."""
+        ledger, waiting = self._ledger, [self._in_flight.pop(job.key) for job, _ in judged]
+        new = [(job, w[0], judgement) for (job, judgement), w in zip(judged, waiting, strict=True)]
+        with signals_deferred():  # Or a verdict could get its id, and never its row.
+            ids = ledger.add_verdicts(new)
+        links += [(text, n) for n, (_, texts) in zip(ids, waiting, strict=True) for text in texts]
+        ledger.link(links)
+        ledger.flush()
+        for position in {text.position for text, _ in links}:
+            self._totals.mark_stale(position)
+        for text, number in links if self.drawing.awaits_verdicts() else ():
+            self.drawing.note_verdict(text, ledger.fails_a_visible_case(number))
 
     def _leave_unjudged(self, texts: Sequence[Text], failure: Failure) -> None:
         for text in texts:
             self._ledger.add_failure(text, failure)
-            self._done += text.attempts
+            self._unjudged += text.attempts
             self.drawing.note_verdict(text, fails_a_visible_case=False)
         if failure.of_task:
             self.drawing.note_broken_task(texts[0].position)
@@ -164,22 +161,17 @@ class Aggregator:
             self._may_score_at = before + (time.monotonic() - before) / _SCORING_SHARE
         if not self._is_flowing:
             self._rate = Rate()  # It would measure Ray's start.
-        rate, total = self._rate.at(self._done), self._stored + self.drawing.expected
+        verdicts = self._ledger.verdicts
+        done, total = verdicts.total() + self._unjudged, self._stored + self.drawing.expected
+        rate = self._rate.at(done)
         progress = Progress(
-            done=self._done,
+            done=done,
             total=total,
             rate=rate,
-            seconds_left=(total - self._done) / rate if rate else None,
-            verdicts={name: self._verdicts[name] for name in VERDICTS},
+            seconds_left=(total - done) / rate if rate else None,
+            verdicts={name: verdicts[name] for name in VERDICTS},
             tasks=self._totals.tasks,
             selectors=self._totals.correct(),
             tokens=round(self.drawing.budget.tokens),
         )
         self._on_progress(progress)
-
-    def _link(self, text: Text, stored: StoredVerdict) -> None:
-        self._ledger.link(text, stored)
-        self._verdicts[stored.verdict] += text.attempts
-        self._done += text.attempts
-        self._totals.mark_stale(text.position)
-        self.drawing.note_verdict(text, stored.fails_a_visible_case)

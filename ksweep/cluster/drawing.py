@@ -117,6 +117,9 @@ class Drawing:
         self._asker.forget(slot)
         self.budget.release(slot.first)
 
+    def awaits_verdicts(self) -> bool:
+        return bool(self._undecided)
+
     def note_verdict(self, text: Text, fails_a_visible_case: bool) -> None:
         for slot in self._undecided.pop(text.id, ()):
             line = self._line_of(slot)

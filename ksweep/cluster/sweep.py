@@ -138,7 +138,7 @@ def _aggregator(
     on_progress: Callable[[Progress], None],
 ) -> Aggregator:
     connection, ledger = writer.connection, Ledger(writer, plan)
-    if done := ledger.verdicts_at_start.total():
+    if done := ledger.verdicts.total():
         _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
     budget = Budget(sweep.caps)
     if sweep.live_arms:

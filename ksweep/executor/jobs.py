@@ -117,6 +117,12 @@ def failed_throughout(grading: Grading, form: str, verdict: str, detail: str) ->
     return _judgement(grading, {"visible": visible, "hidden": [case], "outputs": {}})
 
 
+def no_code(grading: Grading, form: str) -> Judgement:
+    is_answer = form == "direct" or grading.kind == "answer"
+    why = "the reply holds no answer" if is_answer else "the text holds no code"
+    return failed_throughout(grading, form, "no_code", why)
+
+
 def interpret(grading: Grading, result: JobResult) -> Judgement | Failure:
     if "task_fault" in result:
         return Failure(result["task_fault"], of_task=True)

@@ -2,20 +2,23 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ksweep.executor.jobs import Job
 from ksweep.store.columns import Integers, integer_columns
 from ksweep.store.intake import decode, encode, name_attempt
 from ksweep.store.plan import Plan, PlannedTask
 from ksweep.store.scope import in_scope
-from ksweep.store.verdict_index import StoredVerdict, VerdictIndex
+from ksweep.store.verdict_index import VerdictIndex
 from ksweep.store.writer import Row, Writer
 from ksweep.tasks.verdicts import Failure, Judgement
 
+_EXACT_BITS = 6
 _MOST_REMEMBERED_OUTPUTS = 1 << 17
-_TEXTS = "SELECT texts.id, form, body FROM json_each(?) CROSS JOIN texts ON texts.id = value"
+_TEXTS = "SELECT form, body FROM json_each(?) CROSS JOIN texts ON texts.id = value"
 # sqlite3 binds None, bool and bytes several times slower than int and bytearray.
 _NULL = -1
 _ADD_VERDICT = """
@@ -39,24 +42,31 @@ class Text(NamedTuple):
     attempts: int  # How many attempts have this text.
 
 
+def _rounds(draws: Integers) -> Integers:
+    """Late draws of a task go in runs of up to 3% of their number, which spares the caches."""
+    dropped_bits = (np.frexp(draws)[1] - _EXACT_BITS).clip(min=0)
+    return np.asarray(draws >> dropped_bits << dropped_bits)
+
+
 class Ledger:
     """Verdicts and links can be read back after `flush`, and last after `commit`."""
 
     def __init__(self, writer: Writer, plan: Plan) -> None:
         self._writer = writer
         self._tasks = plan.tasks
+        self._gradings = [task.grading for task in plan.tasks]
         self._scope = in_scope(writer.connection, plan)
         self._index = VerdictIndex(writer)
-        self.find = self._index.find
+        self.find, self.fails_a_visible_case = self._index.find, self._index.fails_a_visible_case
         self._verdicts: list[Row] = []
         self._outputs: list[Row] = []
         self._links: list[Row] = []
         self._known_outputs: set[bytes] = set()
         self.total = 0
-        self.verdicts_at_start: Counter[str] = Counter()
+        self.verdicts: Counter[str] = Counter()  # Of attempts.
         lacking = np.concatenate([self._survey(*each) for each in enumerate(plan.tasks)])
         # Draw by draw across all tasks, so that a stopped sweep is a smaller fair one.
-        self._pending = lacking[np.argsort(lacking[:, 3], kind="stable"), :3]
+        self._pending = lacking[np.argsort(_rounds(lacking[:, 3]), kind="stable"), :3]
 
     def _survey(self, position: int, task: PlannedTask) -> Integers:
         """Counts the task's attempts. A row an unjudged text: a `Text`, and its first draw."""
@@ -68,7 +78,7 @@ class Ledger:
         is_judged = np.isin(texts, judged)
         self.total += texts.size
         places = np.searchsorted(judged, texts[is_judged], sorter=(order := np.argsort(judged)))
-        self.verdicts_at_start += self._index.tally(verdicts[order[places]])
+        self.verdicts += self._index.tally(verdicts[order[places]])
         ids, first, counts = np.unique(texts[~is_judged], return_index=True, return_counts=True)
         return np.column_stack([np.full(ids.size, position), ids, counts, draws[~is_judged][first]])
 
@@ -79,47 +89,57 @@ class Ledger:
         """The next unjudged texts, each with its form and body."""
         page, self._pending = self._pending[:most], self._pending[most:]
         rows = self._writer.connection.execute(_TEXTS, [json.dumps(page[:, 1].tolist())]).fetchall()
-        bodies = {text: (form, decode(body)) for text, form, body in rows}
-        return [(text, *bodies[text.id]) for text in map(Text._make, page.tolist())]
+        pairs = zip(page.tolist(), rows, strict=True)  # CROSS JOIN keeps the list's order.
+        return [(tuple.__new__(Text, text), form, decode(body)) for text, (form, body) in pairs]
 
-    def add_verdict(
-        self, job: bytes, program: tuple[str, str] | None, judgement: Judgement
-    ) -> StoredVerdict:
-        verdict, detail, visible, visible_detail, eligible, behaviour, module, cases, outputs = (
-            judgement
-        )
-        stored = self._index.add(job, verdict, visible)
-        self._verdicts.append(
+    def add_verdicts(self, judged: Sequence[tuple[Job, bool, Judgement]]) -> range:
+        """Each with whether its program is to be kept, as it is not the text. Returns their ids."""
+        ids = self._index.add([(job.key, j.verdict, j.visible_passed) for job, _, j in judged])
+        known = self._known_outputs
+        for number, (job, is_extracted, judgement) in zip(ids, judged, strict=True):
             (
-                stored.id,
-                bytearray(job),
-                program[0] if program else _NULL,
-                bytearray(encode(program[1])) if program else _NULL,
                 verdict,
                 detail,
-                _NULL if visible is None else int(visible),
+                visible,
+                visible_detail,
+                eligible,
+                behaviour,
+                module,
+                cases,
+                outputs,
+            ) = judgement
+            row = (
+                number,
+                bytearray(job.key),
+                job.form if is_extracted else _NULL,
+                bytearray(encode(job.text)) if is_extracted else _NULL,
+                verdict,
+                detail,
+                _NULL if visible is None else +visible,
                 _NULL if visible_detail is None else visible_detail,
-                int(eligible),
+                +eligible,
                 _NULL if behaviour is None else bytearray(behaviour),
                 _NULL if module is None else module,
                 bytearray(cases),
             )
-        )
-        if not self._known_outputs.issuperset(outputs):
-            self._outputs += [
-                each for each in outputs.items() if each[0] not in self._known_outputs
-            ]
-            self._known_outputs.update(outputs)
-        return stored
+            self._verdicts.append(row)
+            if not known.issuperset(outputs):
+                self._outputs += [each for each in outputs.items() if each[0] not in known]
+                known.update(outputs)
+        return ids
 
-    def link(self, text: Text, verdict: StoredVerdict) -> None:
-        self._links.append((self._tasks[text.position].grading, text.id, verdict.id))
+    def link(self, pairs: Sequence[tuple[Text, int]]) -> None:
+        """Gives each text the verdict with that id."""
+        gradings = self._gradings
+        self._links += [(gradings[text.position], text.id, number) for text, number in pairs]
+        ids = np.array([number for _, number in pairs], np.int64)
+        self.verdicts += self._index.tally(ids.repeat([text.attempts for text, _ in pairs]))
 
     def add_failure(self, text: Text, failure: Failure) -> None:
         reason = failure.reason.encode(errors="replace").decode()
         self._writer.write(
             "INSERT INTO failures (grading, text, of_task, reason) VALUES (?, ?, ?, ?)",
-            (self._tasks[text.position].grading, text.id, failure.of_task, reason),
+            (self._gradings[text.position], text.id, failure.of_task, reason),
         )
 
     def flush(self) -> None:

@@ -6,7 +6,6 @@ is in memory, at 22 bytes a verdict, and is loaded from entries that are only ev
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +15,13 @@ from ksweep.tasks.verdicts import VERDICTS
 
 _ENTRY = np.dtype([("high", "<u8"), ("low", "<u8"), ("state", "u1")])
 _FAILS_VISIBLE = 0x80  # In a state, beside the verdict's place in VERDICTS.
-_STATES = {verdict: number for number, verdict in enumerate(VERDICTS)}
+_STATES = {
+    (verdict, visible_passed): number + _FAILS_VISIBLE * (visible_passed is False)
+    for number, verdict in enumerate(VERDICTS)
+    for visible_passed in (True, False, None)
+}
 _MOST_RECENT = 1 << 16
 _UNINDEXED = "SELECT id, job, verdict, visible_passed FROM verdicts WHERE id > ? ORDER BY id"
-
-
-class StoredVerdict(NamedTuple):
-    id: int
-    verdict: str
-    fails_a_visible_case: bool
 
 
 class VerdictIndex:
@@ -39,10 +36,11 @@ class VerdictIndex:
         self._ids = order.astype(np.uint32) + 1
         self._states = bytearray(1) + entries["state"].tobytes()  # By id.
         self._recent: dict[bytes, int] = {}
-        self._unsaved = bytearray()
+        self._unsaved: list[bytes] = []
         self._add_unindexed()
 
-    def find(self, jobs: Sequence[bytes]) -> list[StoredVerdict | None]:
+    def find(self, jobs: Sequence[bytes]) -> list[int | None]:
+        """The id of each one's verdict."""
         ids = [*map(self._recent.get, jobs)]
         if jobs and self._ids.size:
             high, low = np.frombuffer(b"".join(jobs), "<u8").reshape(-1, 2).T
@@ -50,23 +48,28 @@ class VerdictIndex:
             is_there = (self._high[places] == high) & (self._low[places] == low)
             for number in np.flatnonzero(is_there).tolist():
                 ids[number] = int(self._ids[places[number]])
-        return [self._stored(each) if each else None for each in ids]
+        return ids
 
-    def add(self, job: bytes, verdict: str, visible_passed: bool | None) -> StoredVerdict:
-        fails = visible_passed is not None and not visible_passed
-        number, state = len(self._states), _STATES[verdict] + fails * _FAILS_VISIBLE
-        self._states.append(state)
-        self._unsaved += job
-        self._unsaved.append(state)
-        self._recent[job] = number
-        return StoredVerdict(number, verdict, fails)
+    def add(self, judged: Sequence[tuple[bytes, str, bool | None]]) -> range:
+        """Takes jobs, each with its verdict and whether it passed the visible cases."""
+        ids = range(len(self._states), len(self._states) + len(judged))
+        jobs = [each[0] for each in judged]
+        self._states += bytes([_STATES[verdict, visible] for _, verdict, visible in judged])
+        self._unsaved += jobs
+        self._recent.update(zip(jobs, ids, strict=True))
+        return ids
+
+    def fails_a_visible_case(self, number: int) -> bool:
+        return self._states[number] >= _FAILS_VISIBLE
 
     def save(self) -> None:
         """To be called in the transaction that adds the verdicts."""
         if self._unsaved:
-            first = len(self._states) - len(self._unsaved) // _ENTRY.itemsize
+            first = len(self._states) - len(self._unsaved)
+            jobs = np.frombuffer(b"".join(self._unsaved), np.uint8).reshape(len(self._unsaved), -1)
+            entries = np.column_stack([jobs, np.frombuffer(self._states[first:], np.uint8)])
             self._writer.write(
-                "REPLACE INTO verdict_index VALUES (?, ?)", (first, bytes(self._unsaved))
+                "REPLACE INTO verdict_index VALUES (?, ?)", (first, entries.tobytes())
             )
             self._unsaved.clear()
         if len(self._recent) >= _MOST_RECENT:
@@ -75,10 +78,6 @@ class VerdictIndex:
     def tally(self, ids: Integers) -> Counter[str]:
         states = np.frombuffer(self._states, np.uint8)[ids] % _FAILS_VISIBLE
         return Counter(dict(zip(VERDICTS, np.bincount(states).tolist(), strict=False)))
-
-    def _stored(self, number: int) -> StoredVerdict:
-        fails, verdict = divmod(self._states[number], _FAILS_VISIBLE)
-        return StoredVerdict(number, VERDICTS[verdict], bool(fails))
 
     def _sort_in_recent(self) -> None:
         keys = np.frombuffer(b"".join(self._recent), "<u8").reshape(-1, 2)
@@ -94,9 +93,8 @@ class VerdictIndex:
         """Those of format 1, and those of a merged run."""
         page = f"{_UNINDEXED} LIMIT {_MOST_RECENT}"
         while rows := self._writer.connection.execute(page, [len(self._states) - 1]).fetchall():
-            for number, job, verdict, visible_passed in rows:
-                while len(self._states) < number:  # Only if someone has deleted rows by hand.
-                    self.add(bytes(len(job)), verdict, None)
-                self.add(job, verdict, visible_passed)
+            by_id = {number: tuple(rest) for number, *rest in rows}
+            deleted = (bytes(_ENTRY.itemsize - 1), VERDICTS[0], None)  # Only ever by hand.
+            self.add([by_id.get(n, deleted) for n in range(len(self._states), rows[-1][0] + 1)])
             self.save()
             self._writer.commit()

@@ -33,7 +33,7 @@ _PACKING: dict[str, Any] = {
 
 
 def pack(value: object) -> bytes:
-    packed: bytes = msgpack.packb(value, **_PACKING)
+    packed: bytes = msgpack.Packer(**_PACKING).pack(value)
     return packed
 
 
