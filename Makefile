@@ -1,6 +1,7 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
+COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 LLAMA := .llama-cpp/bin/llama-server
 
 # Debian's Python can lack ensurepip; there the outer pip fills the environment.
@@ -8,13 +9,27 @@ environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --cl
 	&& $(PYTHON) -m pip --python $(1)/bin/python install --quiet pip; }
 
 .PHONY: demo test test-data lint benchmark benchmark-drawing benchmark-stdio benchmark-steadiness
+.PHONY: benchmark-scale benchmark-aggregator faults test-slow cluster cluster-down
 .PHONY: real-model check-install
 
 demo: .venv/installed
 	$(BIN)/ksweep demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 3 --dist loadfile
+
+test-slow: .venv/installed-dev
+	KSWEEP_TESTS_SLOW=1 $(BIN)/pytest -q tests/test_slurm.py tests/test_compose.py
+
+faults: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python benchmarks/seeded_faults.py $(FLAGS)
+
+cluster: .venv/installed
+	$(BIN)/python docker/node_image.py
+	$(COMPOSE) -f docker/compose.yaml up --detach
+
+cluster-down:
+	$(COMPOSE) -f docker/compose.yaml down --volumes
 
 test-data: .venv/installed-dev
 	KSWEEP_TESTS_DATA_SANDBOXES="docker native" $(BIN)/pytest -q tests/test_real_data.py
@@ -37,6 +52,12 @@ benchmark-stdio: .venv/installed
 
 benchmark-steadiness: .venv/installed
 	$(BIN)/python benchmarks/steady_verdicts.py --data $(DATA)/humaneval $(FLAGS)
+
+benchmark-scale: .venv/installed-dev
+	$(BIN)/python benchmarks/scale.py $(FLAGS)
+
+benchmark-aggregator: .venv/installed-dev
+	$(BIN)/python benchmarks/aggregator.py $(FLAGS)
 
 real-model: .venv/installed .venv-model/smollm.gguf $(if $(shell command -v llama-server),,$(LLAMA))
 	PATH="$$PATH:$(CURDIR)/$(dir $(LLAMA))" $(BIN)/ksweep run examples/smollm/sweep.toml $(FLAGS)

@@ -2,9 +2,12 @@
 
 import json
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -22,6 +25,7 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 KSWEEP = [sys.executable, "-m", "ksweep"]
 RULES = Rules(timeout=2, memory=256)
 
+slow = pytest.mark.skipif(not os.getenv("KSWEEP_TESTS_SLOW"), reason="`make test-slow` runs it")
 needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
 
 
@@ -75,6 +79,14 @@ def write_lines(path, rows):
 
 def read_lines(path):
     return [json.loads(line) for line in path.read_text().split("\n") if line]
+
+
+def restored(name, tmp_path):
+    """A stored run folder, whose database is kept as SQL."""
+    folder = shutil.copytree(DATA / name, tmp_path / "run")
+    with closing(sqlite3.connect(folder / "run.sqlite")) as database:
+        database.executescript((folder / "run.sql").read_text())
+    return folder
 
 
 def ksweep_command(*arguments, **options):

@@ -1,12 +1,11 @@
 """`ksweep slurm`: the script that it writes, and real jobs under real Slurm."""
 
-import os
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import ksweep_command, lacking, wait_until
+from helpers import ksweep_command, lacking, slow, wait_until
 from lab import opened_lab, why_no_lab
 from live import sweep_file
 from slurm_site import SlurmSite, lacks_slurm
@@ -18,8 +17,6 @@ from ksweep.generation.arms import Model
 
 SERVE = f"{shlex.join([sys.executable, str(Path(__file__).with_name('served_model.py'))])} {{port}}"
 NODES = ("node-a", "node-b")
-
-slow = pytest.mark.skipif(not os.getenv("KSWEEP_TESTS_SLOW"), reason="`make test-slurm` runs it")
 
 
 def script_for(folder, *flags, **model):

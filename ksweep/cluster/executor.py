@@ -18,7 +18,7 @@ from ksweep.tasks.verdicts import Failure, Judgement
 _WAIT_SECONDS = 0.2
 _CLOSE_SECONDS = 10
 _START_SECONDS = 120
-_SILENCE_SECONDS = 15  # A working executor answers five times a second.
+_SILENCE_SECONDS = 10  # A working executor answers five times a second.
 _SLOWEST_BYTES_A_SECOND = 2 << 20
 _WINDOW_SECONDS = 0.8  # Of work: enough that no sandbox waits between two calls.
 _LEAST_WINDOW, _MOST_WINDOW = 16, 1024  # Jobs a sandbox.

@@ -26,22 +26,31 @@ def ensure_image(engine: docker.APIClient, settings: Settings, base: str | None)
         engine.inspect_image(name)
     except docker.errors.ImageNotFound:
         _log.info("Building the sandbox image %s. This happens once.", name)
-        with tempfile.TemporaryFile() as archive:
-            _write_archive(archive, files)
-            if base is None:
-                # Not the file itself: docker-py would announce chunks, and then send it whole.
-                chunks = iter(lambda: archive.read(1 << 20), b"")
-                engine.import_image_from_stream(chunks, repository=REPOSITORY, tag=tag)
-            else:
-                _add_to_image(engine, base, archive, tag)
-        engine.inspect_image(name)  # A failed import is reported only in its stream.
+        if base is None:
+            import_files(engine, files, name)
+        else:
+            _add_to_image(engine, base, files, tag)
     return name
 
 
-def _add_to_image(engine: docker.APIClient, base: str, archive: IO[bytes], tag: str) -> None:
+def import_files(
+    engine: docker.APIClient, files: dict[str, str], name: str, changes: list[str] | None = None
+) -> None:
+    with tempfile.TemporaryFile() as archive:
+        _write_archive(archive, files)
+        # Not the file itself: docker-py would announce chunks, and then send it whole.
+        chunks = iter(lambda: archive.read(1 << 20), b"")
+        repository, _, tag = name.partition(":")
+        engine.import_image_from_stream(chunks, repository, tag or None, changes)
+    engine.inspect_image(name)  # A failed import is reported only in its stream.
+
+
+def _add_to_image(engine: docker.APIClient, base: str, files: dict[str, str], tag: str) -> None:
     container = engine.create_container(base, "never-started", use_config_proxy=False)["Id"]
     try:
-        engine.put_archive(container, "/", archive)
+        with tempfile.TemporaryFile() as archive:
+            _write_archive(archive, files)
+            engine.put_archive(container, "/", archive)
         engine.commit(container, REPOSITORY, tag)
     finally:
         engine.remove_container(container, v=True, force=True)

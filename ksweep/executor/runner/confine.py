@@ -31,15 +31,12 @@ def confine_judge(settings: Settings) -> None:
             )
         readable = [*settings["files"], "/proc"]
         landlock.restrict(readable, settings["hidden"], [*settings["scratch"], *DEVICES])
-    for folder in settings.get("open_folders", ()):
-        with suppress(OSError):  # Then it is not ours, and a probe finds out if that is enough.
-            os.chmod(folder, 0o555)
     seccomp.filter_sandbox()
 
 
 def allows_metadata(settings: Settings) -> bool:
     """Whether candidates may use `chmod` and the like: only if no file's mode protects it."""
-    return settings["private_root"] and (landlock.version() > 1 or "open_folders" not in settings)
+    return settings["private_root"] and "open_folders" not in settings
 
 
 def confine_candidates(settings: Settings) -> None:

@@ -6,8 +6,8 @@ from . import kernel
 from .confine import DEVICES
 from .protocol import MAX_SCRATCH_BYTES, MAX_SCRATCH_FILES
 
-_NEW_USERS = 0x10000000
-_NEW_OTHERS = 0x00020000 | 0x04000000 | 0x08000000 | 0x20000000 | 0x40000000
+_NEW_USERS, _NEW_MOUNTS = 0x10000000, 0x00020000
+_NEW_OTHERS = _NEW_MOUNTS | 0x04000000 | 0x08000000 | 0x20000000 | 0x40000000
 _READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_EXECUTE = 1, 2, 4, 8
 _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1 << 5, 1 << 12, 1 << 14, 1 << 18
 _DETACH = 2
@@ -42,10 +42,28 @@ def _bind_read_only(descriptor: int, target: str) -> None:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         os.close(os.open(target, os.O_CREAT | os.O_WRONLY))
     _mount(source, target, "", _BIND)
+    _make_read_only(target)
+    os.close(descriptor)
+
+
+def _make_read_only(target: str) -> None:
     # In a user namespace, a remount must repeat the flags that the host set.
     inherited = os.statvfs(target).f_flag & (_NO_SUID | _NO_DEVICES | _NO_EXECUTE)
     _mount("", target, "", _REMOUNT | _BIND | _READ_ONLY | inherited)
-    os.close(descriptor)
+
+
+def _is_read_only(path: str) -> bool:
+    return bool(os.statvfs(path).f_flag & _READ_ONLY)
+
+
+def seal_mounts(scratch: list[str]) -> None:
+    """Makes a container's other mounts read-only, in namespaces of our own inside it."""
+    kernel.call("unshare", _NEW_USERS | _NEW_MOUNTS)
+    with open("/proc/self/mounts") as table:
+        targets = [line.split()[1] for line in table]
+    for target in targets:
+        if target not in scratch and os.path.exists(target) and not _is_read_only(target):
+            _make_read_only(target)
 
 
 def enter_private_root(files: dict[str, str], hidden: list[str], scratch: list[str]) -> None:

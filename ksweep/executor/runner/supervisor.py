@@ -6,12 +6,14 @@ import signal
 import traceback
 from contextlib import suppress
 
-from . import confine, judge, kernel, processes
+from . import confine, judge, kernel, namespaces, processes
 from .protocol import CRASH_MARK, Settings
 
 
 def main(settings: Settings) -> None:
     _reset_inherited_state(settings)
+    if "open_folders" in settings:
+        _close_folders(settings)
     confine.drop_privileges()
     kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
     judge_is_gone, held_by_judge = os.pipe()
@@ -29,6 +31,16 @@ def main(settings: Settings) -> None:
         hang_ups.register(descriptor, select.POLLRDHUP)
     hang_ups.poll()
     _end_descendants()
+
+
+def _close_folders(settings: Settings) -> None:
+    """Where the kernel allows no namespace, their modes must do, and candidates lose `chmod`."""
+    for folder in settings["open_folders"]:
+        with suppress(OSError):  # Then it is not ours, and a probe finds out if that is enough.
+            os.chmod(folder, 0o555)
+    with suppress(OSError):
+        namespaces.seal_mounts(settings["scratch"])
+        del settings["open_folders"]
 
 
 def _reset_inherited_state(settings: Settings) -> None:

@@ -1,0 +1,118 @@
+"""Sweeps on real Ray nodes, each in a network namespace of its own."""
+
+import json
+import os
+import sys
+
+import pytest
+from faults import WORKERS, Trial, export_from_one_node, write_inputs
+from helpers import lacking, prepare_or_skip, wait_until
+from lab import opened_lab, why_no_lab
+
+from ksweep._api import status
+
+
+@pytest.fixture(scope="module")
+def lab():
+    if why := why_no_lab():
+        lacking(why)
+    with opened_lab() as opened:
+        opened.start_head()
+        for name in WORKERS:
+            opened.start_worker(name)
+        for name in WORKERS:
+            wait_until(lambda name=name: "Joined" in opened[name].log.read_text())
+        yield opened
+        assert [host.attempts_to_leave() for host in opened.hosts.values()] == [0] * len(
+            opened.hosts
+        )
+
+
+@pytest.fixture
+def small(tmp_path):
+    return [*write_inputs(tmp_path, 20), "--out", tmp_path / "run"]
+
+
+def test_three_nodes_give_the_export_of_one_through_faults(lab, tmp_path):
+    prepare_or_skip("docker")
+    command = write_inputs(tmp_path, 1000)
+    trial = Trial(lab, command, "docker", seed=0)
+    trial.wait_for_work_on(*WORKERS)
+    seen = json.loads(lab["head"].ksweep("status", trial.out, "--json").stdout)
+    assert (seen["state"], seen["host"], seen["total"]) == ("running", "login", 4000)
+    assert sorted((node["name"], node["state"]) for node in seen["nodes"]) == [
+        (name, "working") for name in WORKERS
+    ]
+    trial.sandbox_removed()
+    trial.worker_cut_off(seconds=20)
+    trial.disk_full()
+    trial.worker_killed()
+    assert not trial.is_over(), "the faults outlasted the sweep"
+    trial.command += ["--workers", 4]  # To be done sooner.
+    trial.driver_killed()
+    assert trial.finish() == export_from_one_node(command, tmp_path / "one")
+    assert "did not answer" in lab["login"].log.read_text()
+    assert trial.status().state == "finished"
+
+
+def test_a_node_that_differs_or_fails_its_probes_is_named_and_judges_nothing(lab, small):
+    odd = lab.start_worker("node-odd", KSWEEP_NO_NAMESPACES="1", DOCKER_HOST="unix:///absent")
+    try:
+        wait_until(lambda: "Joined" in lab["node-odd"].log.read_text())
+        examined = lab["login"].ksweep("doctor", "--address", lab.address).stdout
+        finished = lab["login"].ksweep(*small, "--address", lab.address, "--sandbox", "native")
+    finally:
+        odd.terminate()
+        assert odd.wait() == 0
+    [line] = [line for line in examined.split("\n") if "node-odd" in line]
+    assert ("no Docker engine answers" in line, "namespaces is false there" in line) == (True, True)
+    assert finished.returncode == 0, finished.stderr
+    assert "Node node-odd is left out: its runtime differs" in finished.stderr
+    [node] = [node for node in status(small[-1]).nodes if node.name == "node-odd"]
+    assert (node.state, node.executed) == ("refused", 0)
+
+
+@pytest.mark.parametrize(
+    ("address", "token", "message"),
+    [
+        ("{head}:6379", "wrong", "refuses this token"),
+        ("{head}:9", None, "nothing answers at"),
+        ("ray://{head}:10001", None, "with no ray://"),
+    ],
+)
+def test_a_cluster_that_cannot_be_joined_is_refused_before_any_work(
+    lab, small, address, token, message
+):
+    address = address.format(head=lab["head"].ip)
+    finished = lab["login"].ksweep(*small, "--address", address, RAY_AUTH_TOKEN=token or lab.token)
+    assert (finished.returncode, message in finished.stderr) == (2, True), finished.stderr
+    assert (lab.token in finished.stderr, small[-1].exists()) == (False, False)
+    wait_until(lambda: not lab["login"].processes())
+
+
+def test_a_cluster_from_ray_start_is_joined_and_left_running(lab, small, tmp_path):
+    host, home = lab["own"], tmp_path / "home"
+    (home / ".ray").mkdir(parents=True)
+    (home / ".ray" / "auth_token").write_text("the-users-own-token\n")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    variables = {
+        "HOME": str(home),
+        "RAY_AUTH_TOKEN": "",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "nowhere",
+    }
+    ray = os.path.join(os.path.dirname(sys.executable), "ray")
+    flags = ["--head", "--block", "--num-cpus=2", "--num-gpus=0", f"--temp-dir={lab.folder}/r"]
+    head = host.start(ray, "start", *flags, "--object-store-memory=100000000", **variables)
+    try:
+        wait_until(lambda: "runtime started" in host.log.read_text() or head.poll() is not None)
+        flags = ["--address", "localhost:6379", "--sandbox", "native", "--json"]
+        finished = host.ksweep(*small, *flags, HOME=str(home), RAY_AUTH_TOKEN="")
+        assert json.loads(finished.stdout)["complete"], finished.stderr
+        assert head.poll() is None
+    finally:
+        host.switch_off()
+    assert [node.sandboxes for node in status(small[-1]).nodes] == [
+        min(2, len(os.sched_getaffinity(0)))
+    ]
