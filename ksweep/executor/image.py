@@ -40,8 +40,7 @@ def import_files(
         _write_archive(archive, files)
         # Not the file itself: docker-py would announce chunks, and then send it whole.
         chunks = iter(lambda: archive.read(1 << 20), b"")
-        repository, _, tag = name.partition(":")
-        engine.import_image_from_stream(chunks, repository, tag or None, changes)
+        engine.import_image_from_stream(chunks, name, changes=changes)  # Podman ignores `tag`.
     engine.inspect_image(name)  # A failed import is reported only in its stream.
 
 
