@@ -7,14 +7,20 @@ from ksweep._api import check_tasks, demo, doctor, dry_run, fetch_tasks, run
 from ksweep._errors import InputError, KsweepError
 
 # The `report` subpackage is loaded by now, so the function of that name is what stays bound.
-from ksweep._results import attempts, export, report
+from ksweep._results import attempts, compare, export, report, show, verify
 from ksweep._version import __version__
-from ksweep.analysis.results import ArmResult, Missing, PortfolioResult, Report, SelectorResult
+from ksweep.analysis.arm_results import ArmResult, PortfolioResult
+from ksweep.analysis.intervals import Difference
+from ksweep.analysis.results import Missing, Report
+from ksweep.analysis.selector_results import SelectorResult
 from ksweep.cluster.doctor import Check, Diagnosis
 from ksweep.cluster.dry_run import ArmEstimate, DryRun
 from ksweep.cluster.progress import Progress
 from ksweep.cluster.task_check import Finding, TaskCheck
 from ksweep.generation.messages import Reply, Request
+from ksweep.report.behaviours import TaskView
+from ksweep.report.comparing.comparison import Comparison
+from ksweep.report.evidence.verification import Verification
 from ksweep.report.rows import Attempt
 
 __all__ = [
@@ -22,7 +28,9 @@ __all__ = [
     "ArmResult",
     "Attempt",
     "Check",
+    "Comparison",
     "Diagnosis",
+    "Difference",
     "DryRun",
     "Finding",
     "InputError",
@@ -35,9 +43,12 @@ __all__ = [
     "Request",
     "SelectorResult",
     "TaskCheck",
+    "TaskView",
+    "Verification",
     "__version__",
     "attempts",
     "check_tasks",
+    "compare",
     "demo",
     "doctor",
     "dry_run",
@@ -45,4 +56,6 @@ __all__ = [
     "fetch_tasks",
     "report",
     "run",
+    "show",
+    "verify",
 ]

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ksweep import InputError
-from ksweep.analysis.figures import arm_figures, selector_figures
+from ksweep.analysis.arms import arm_figures
+from ksweep.analysis.figures import selector_figures
 from ksweep.analysis.grouping import Groups
 from ksweep.analysis.pass_at_k import curve, k_values, pass_at_k
 from ksweep.analysis.pool import PoolBuilder

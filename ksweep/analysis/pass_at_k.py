@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import count, takewhile
 
 import numpy as np
@@ -13,6 +14,7 @@ def k_values(draws: int) -> list[int]:
     return [*takewhile(lambda k: k < draws, series), draws]
 
 
+@lru_cache(maxsize=1 << 14)
 def pass_at_k(draws: int, passing: int, k: int) -> float:
     if draws - passing < k:
         return 1.0

@@ -1,17 +1,24 @@
 """One task's candidates, as arrays."""
 
 from array import array
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ksweep.analysis.candidates import candidate_of, draws
+from ksweep.analysis.candidates import Draws
 from ksweep.analysis.grouping import Groups
+from ksweep.analysis.intervals import Values
 from ksweep.selectors.evidence import NO_GROUP, Evidence, Flags
+from ksweep.selectors.subsets import Positions
 from ksweep.tasks.verdicts import AttemptRow
+
+# The columns of `Pool.by_arm`. Each counts candidates.
+DRAWN, PASSED, TESTED, VISIBLE_PASSED, BOTH_PASSED, FIRST_PASSED, REPAIRED = range(7)
+COSTS = ("prompt_tokens", "completion_tokens", "latency", "money")
 
 
 @dataclass(frozen=True)
@@ -20,38 +27,72 @@ class Pool:
     passed: Flags
     first_attempts_passed: int
     direct_passed: bool | None  # Of the first direct answer in pool order. None: there is none.
-    by_arm: NDArray[np.int64]  # A row an arm, direct ones too: candidates, and passing ones.
+    direct_parsed: bool
+    by_arm: NDArray[np.int64]  # A row an arm, direct ones too.
+    # What the draws took, repairs included. The last axis is COSTS, and NaN is unknown.
+    spent: Values  # By program candidate.
+    spent_by_arm: Values
+    direct_spent: Values
+    name: str = ""
+    family: str | None = None
+
+    def subset(self, members: Positions) -> "Pool":
+        """For scoring a selector: the counts by arm stay those of the whole."""
+        return replace(
+            self,
+            evidence=self.evidence.subset(members),
+            passed=self.passed[members],
+            spent=self.spent[members],
+        )
+
+
+def unknown_costs(*shape: int) -> Values:
+    return np.broadcast_to(np.nan, (*shape, len(COSTS)))  # It takes no memory.
 
 
 class PoolBuilder:
     """Takes whole judged draws in pool order, at once or as they finish."""
 
     def __init__(self, roles: Mapping[str, str], groups: Groups) -> None:
-        self._roles = roles
+        self._direct_arms = {arm for arm, role in roles.items() if role == "direct"}
         self._groups = groups
         self._arm_numbers = {arm: number for number, arm in enumerate(roles)}
-        self._by_arm = [[0, 0] for _ in roles]
+        self._by_arm = np.zeros((len(roles), REPAIRED + 1), np.int64)
         self._eligible, self._passed = bytearray(), bytearray()
         self._arm, self._group = array("i"), array("i")
         self._direct: AttemptRow | None = None
         self._first_attempts_passed = 0
 
     def add(self, attempts: Iterable[AttemptRow]) -> Self:
-        for draw in draws(attempts):
-            candidate = candidate_of(draw)
-            arm, passed = self._arm_numbers[candidate.arm], candidate.verdict == "pass"
-            self._by_arm[arm][0] += 1
-            self._by_arm[arm][1] += passed
-            if self._roles[candidate.arm] == "direct":
-                self._direct = self._direct or candidate
-                continue
-            behaviour = candidate.behaviour if candidate.eligible else None
-            self._eligible.append(bool(candidate.eligible))
-            self._passed.append(passed)
-            self._arm.append(arm)
-            self._group.append(self._groups.number(behaviour) if behaviour else NO_GROUP)
-            self._first_attempts_passed += draw[0].verdict == "pass"
+        rows = [*attempts]
+        return self.add_draws(rows, Draws.of(rows))
+
+    def add_draws(self, attempts: Sequence[AttemptRow], draws: Draws) -> Self:
+        candidates = [attempts[place] for place in draws.candidates.tolist()]
+        self._count(candidates, [attempts[place].verdict for place in draws.starts.tolist()])
+        if direct_arms := self._direct_arms:
+            answers = (row for row in candidates if row.arm in direct_arms)
+            self._direct = self._direct or next(answers, None)
+            candidates = [row for row in candidates if row.arm not in direct_arms]
+        number = self._groups.number
+        self._eligible.extend([bool(row.eligible) for row in candidates])
+        self._passed.extend([row.verdict == "pass" for row in candidates])
+        self._arm.extend([self._arm_numbers[row.arm] for row in candidates])
+        self._group.extend(
+            [number(r.behaviour) if r.eligible and r.behaviour else NO_GROUP for r in candidates]
+        )
         return self
+
+    def _count(self, candidates: list[AttemptRow], first_verdicts: list[str | None]) -> None:
+        kinds = Counter(
+            (row.arm, row.verdict == "pass", row.visible_passed, first == "pass", row.attempt > 0)
+            for row, first in zip(candidates, first_verdicts, strict=True)
+        )
+        for (arm, passed, visible, first_passed, repaired), count in kinds.items():
+            columns = (1, passed, visible is not None, bool(visible), bool(visible and passed))
+            row = np.array([*columns, first_passed, repaired])
+            self._by_arm[self._arm_numbers[arm]] += count * row
+            self._first_attempts_passed += count * (first_passed and arm not in self._direct_arms)
 
     def pool(self) -> Pool:
         direct = self._direct
@@ -68,5 +109,9 @@ class PoolBuilder:
             passed=np.array(self._passed, np.bool_),
             first_attempts_passed=self._first_attempts_passed,
             direct_passed=None if direct is None else direct.verdict == "pass",
-            by_arm=np.array(self._by_arm, np.int64).reshape(-1, 2),
+            direct_parsed=direct is not None and direct.verdict != "no_code",
+            by_arm=self._by_arm.copy(),
+            spent=unknown_costs(len(self._passed)),
+            spent_by_arm=unknown_costs(len(self._by_arm)),
+            direct_spent=unknown_costs(),
         )

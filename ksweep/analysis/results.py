@@ -5,50 +5,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-
-@dataclass(frozen=True, kw_only=True)
-class SelectorResult:
-    """Counts are of tasks, and whole numbers but for `random`, whose counts are expectations."""
-
-    correct: float
-    accuracy: float
-    commits: float
-    commit_correct: float
-    recoveries: float | None
-    losses: float | None
-    recovered_headroom: float | None
-    recovered_headroom_unstable: bool | None
-    recovered_over_direct: float | None
-    recovered_over_direct_unstable: bool | None
-    deployable: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class ArmResult:
-    """`passed` counts candidates; `tasks`, `solved` and `rescues` count tasks."""
-
-    role: str
-    tasks: int
-    candidates: int
-    passed: int
-    solved: int
-    rescues: int
-    pass_at_k: dict[int, float] | None
-    attempts: int = 0
-    truncated: int | None = None
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    cost: float | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class PortfolioResult:
-    """`premium`, by member arm: coverage minus that arm's alone at the same total of draws."""
-
-    draws: dict[str, int]
-    tasks: int
-    coverage: float
-    premium: dict[str, float]
+from ksweep.analysis.arm_results import ArmResult, Overlap, Pairing, PortfolioResult
+from ksweep.analysis.decision import Study
+from ksweep.analysis.forecast import Forecast
+from ksweep.analysis.intervals import Interval
+from ksweep.analysis.selector_results import Choice, Curves, Funnel, SelectorResult, Threshold
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +28,55 @@ class Missing:
     )
 
 
+@dataclass(frozen=True)
+class Remark:
+    """A conclusion, a warning or an audit that fired. Scripts go by `key`, people by `message`."""
+
+    key: str
+    message: str
+    arm: str | None = None
+    count: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Uncertainty:
+    level: float
+    clusters: int  # Families, and tasks that have none.
+    smallest_gap: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variety:
+    """Texts and signatures are told apart within a task, and summed over tasks."""
+
+    candidates: int
+    texts: int
+    signatures: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Behaviours(Variety):
+    """Of the program arms together, and of each arm."""
+
+    signature: list[str]
+    arms: dict[str, Variety]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskResult(Variety):
+    family: str | None
+    arms: dict[str, tuple[int, int]]  # Passing candidates, and all.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """What `ksweep report` prints. docs/report.md defines each field."""
 
     complete: bool
     pass_number: int
+    conclusions: list[Remark]
+    warnings: list[Remark]
+    audits: list[Remark]
     tasks: int
     tasks_without_samples: int
     tasks_without_programs: int
@@ -82,12 +86,27 @@ class Report:
     unjudged: int
     draws_finished: int | None
     verdicts: dict[str, int]
+    uncertainty: Uncertainty | None
     coverage: float | None
+    coverage_interval: Interval | None
     pass_at_k: dict[int, float] | None
+    pass_at_k_intervals: dict[int, Interval] | None
     pass_at_k_first_attempts: dict[int, float] | None
+    forecast: Forecast | None
     selectors: dict[str, SelectorResult | None]
+    choice: Choice | None
+    curves: Curves | None
+    thresholds: dict[int, Threshold] | None
+    funnel: Funnel | None
     arms: dict[str, ArmResult]
+    arm_overlaps: list[Overlap]
+    failed_by_every_arm: list[str]
+    pairings: list[Pairing]
     portfolios: dict[str, PortfolioResult | None]
+    portfolio_overlaps: list[Overlap]
+    behaviours: Behaviours
+    study: Study | None
+    by_task: dict[str, TaskResult]
     passes: list["Report"]
     missing: list[Missing]
     failed_imports: dict[str, int]

@@ -42,14 +42,16 @@ def offered_by(pool: Pool, kind: str, has_visible: bool) -> set[str]:
     return {name for name, is_offered in offers.items() if is_offered}
 
 
+def pick_of(selector: Selector, pool: Pool) -> int | None:
+    if selector.pick_knowing_verdicts:
+        return selector.pick_knowing_verdicts(pool.evidence, pool.passed)
+    return selector.pick(pool.evidence) if selector.pick else None
+
+
 def score(selector: Selector, pool: Pool) -> Score:
     direct = float(bool(pool.direct_passed))
     uniform = chance_of_passing(pool.passed)
-    pick = None
-    if selector.pick:
-        pick = selector.pick(pool.evidence)
-    elif selector.pick_knowing_verdicts:
-        pick = selector.pick_knowing_verdicts(pool.evidence, pool.passed)
+    pick = pick_of(selector, pool)
     if pick is not None:
         right = direct if selector.keeps_direct else float(pool.passed[pick])
     elif selector.is_uniform and pool.passed.size:

@@ -1,7 +1,9 @@
 """The commands that read a run folder."""
 
 import argparse
+import logging
 import sys
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -10,8 +12,12 @@ from ksweep import _results
 from ksweep._errors import InputError
 from ksweep.analysis.results import Report
 from ksweep.cli.common import Command, json_flag, results_console
-from ksweep.report import terminal
+from ksweep.report import side_by_side, terminal
+from ksweep.report.comparing import terminal as comparison_terminal
 from ksweep.report.exports import WRITERS
+from ksweep.report.tables import print_line
+
+_log = logging.getLogger("ksweep")
 
 
 def _report(command: argparse.ArgumentParser) -> None:
@@ -27,23 +33,65 @@ def _report(command: argparse.ArgumentParser) -> None:
         metavar="KEY",
         help="more selectors, such as consensus_10, consensus_arms_4 or consensus_share_80",
     )
-    add("--arms", type=lambda text: text.split(","), metavar="A,B", help="only these arms")
+    _arms(command)
     add("--draws", type=int, metavar="N", help="only the draws numbered below N")
     add("--attempts", type=int, metavar="N", help="only N attempts a draw: 1 leaves repairs out")
     _pass(command)
+    add = command.add_argument_group("also write").add_argument
+    add("--html", metavar="PATH", help="one page that works offline, with charts and programs")
+    add("--figures", metavar="DIR", help="each chart as SVG and PNG")
+    add("--tables", metavar="DIR", help="each table as Markdown and CSV")
+
+
+def _arms(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--arms", type=lambda text: text.split(","), metavar="A,B", help="only these arms"
+    )
 
 
 def _pass(command: argparse.ArgumentParser) -> None:
     command.add_argument("--pass", type=int, dest="pass_number", metavar="N", help="only pass N")
 
 
-def _export(command: argparse.ArgumentParser) -> None:
-    command.add_argument("folder", metavar="DIR")
-    command.add_argument(
-        "--format", choices=list(WRITERS), help="default: by -o's ending, or jsonl"
-    )
-    command.add_argument("-o", "--output", metavar="PATH", help="default: standard output")
+def _show(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("folder", metavar="DIR")
+    add("task", metavar="TASK", help="its id")
+    add("--all", action="store_true", dest="every_program", help="every distinct program, in full")
+    json_flag(command)
     _pass(command)
+
+
+def _folders(text: str) -> list[str]:
+    return [text] if Path(text).is_dir() else [*filter(None, text.split(","))]
+
+
+def _compare(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("a", type=_folders, metavar="A", help="a run folder, or repeats of one joined by commas")
+    add("b", type=_folders, metavar="B", help="the same; differences are B minus A")
+    json_flag(command)
+    add("--k", type=int, metavar="N", help="compare pass@N (default: 1)")
+    add("--selector", metavar="KEY", help="compare this selector's accuracy instead")
+    _arms(command)
+
+
+def _export(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("folder", metavar="DIR")
+    add("--format", choices=list(WRITERS), help="default: by -o's ending, or jsonl")
+    add("-o", "--output", metavar="PATH", help="default: standard output")
+    _pass(command)
+    add(
+        "--bundle",
+        action="store_true",
+        help="freeze the run with hashes, as a .zip file (default: DIR's name) or a new folder",
+    )
+
+
+def _verify(command: argparse.ArgumentParser) -> None:
+    command.add_argument("bundle", metavar="BUNDLE", help="what `export --bundle` wrote")
+    json_flag(command)
 
 
 def print_report(figures: Report, as_json: bool) -> None:
@@ -56,22 +104,60 @@ def print_report(figures: Report, as_json: bool) -> None:
 def report(flags: dict[str, Any], _: Console) -> int:
     as_json = flags.pop("json")
     print_report(_results.report(**flags), as_json)
+    if written := [flags[name] for name in ("html", "figures", "tables") if flags[name]]:
+        _log.info("Wrote %s.", ", ".join(written))
+    return 0
+
+
+def show(flags: dict[str, Any], _: Console) -> int:
+    as_json = flags.pop("json")
+    view = _results.show(**flags)
+    if as_json:
+        print(view.to_json())
+    else:
+        side_by_side.show(view, results_console(), flags["every_program"])
+    return 0
+
+
+def compare(flags: dict[str, Any], _: Console) -> int:
+    as_json = flags.pop("json")
+    comparison = _results.compare(**flags)
+    if as_json:
+        print(comparison.to_json())
+    else:
+        comparison_terminal.show(comparison, results_console())
     return 0
 
 
 def export(flags: dict[str, Any], _: Console) -> int:
-    output = flags["output"] or sys.stdout.buffer
     if flags["format"] == "parquet" and not flags["output"] and sys.stdout.isatty():
         raise InputError("Parquet is not text. Name a file with -o.")
-    _results.export(
-        flags["folder"], output, format=flags["format"], pass_number=flags["pass_number"]
-    )
+    usual = f"{Path(flags['folder']).resolve().name}.zip" if flags["bundle"] else sys.stdout.buffer
+    _results.export(output=flags.pop("output") or usual, **flags)
     return 0
+
+
+def verify(flags: dict[str, Any], _: Console) -> int:
+    result, console = _results.verify(flags["bundle"]), results_console()
+    if flags["json"]:
+        print(result.to_json())
+    elif result.ok:
+        print(
+            f"Verified: the hashes hold, and {result.figures:,} figures follow from the "
+            f"{result.rows:,} rows.\nThe bundle's SHA-256 is {result.sha256}."
+        )
+    else:
+        for line in ("Not verified.", *result.problems):
+            print_line(console, line, "red")
+    return 0 if result.ok else 1
 
 
 COMMANDS = (
     Command(
-        "report", "pass@k and the selectors, also of a running or stopped sweep", _report, report
+        "report", "which selector, at what k, and how sure; also while running", _report, report
     ),
-    Command("export", "one row an attempt", _export, export),
+    Command("show", "one task's behaviours, programs and failures", _show, show),
+    Command("compare", "two runs against each other and their noise", _compare, compare),
+    Command("export", "one row an attempt, or the whole run as a bundle", _export, export),
+    Command("verify", "check a bundle's hashes, and recompute its figures", _verify, verify),
 )

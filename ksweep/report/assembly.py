@@ -1,129 +1,202 @@
 """A report from a run folder, or from a part of its pool."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from ksweep._errors import InputError
-from ksweep.analysis.figures import arm_figures, covered_tasks, selector_figures
-from ksweep.analysis.grouping import Groups
+from ksweep.analysis import agreeing, audits
+from ksweep.analysis.arm_results import ArmResult
+from ksweep.analysis.arms import arm_figures, arm_overlaps, curve_intervals
+from ksweep.analysis.choice import choose, mean_curves
+from ksweep.analysis.curves import curve_ks, most_draws, task_curves
+from ksweep.analysis.decision import Measurer
+from ksweep.analysis.figures import covered, selector_figures
+from ksweep.analysis.forecast import forecast, why_no_forecast
+from ksweep.analysis.intervals import LEVEL
 from ksweep.analysis.pass_at_k import curve
-from ksweep.analysis.pool import Pool, PoolBuilder
-from ksweep.analysis.portfolios import portfolio_figures
-from ksweep.analysis.results import Report
-from ksweep.analysis.scoring import offered_by
-from ksweep.report.census import Census, Part, take_census
-from ksweep.report.notes import notes_on
-from ksweep.report.spending import with_spending
+from ksweep.analysis.pool import DRAWN, PASSED
+from ksweep.analysis.portfolios import pairings, portfolio_figures
+from ksweep.analysis.results import Behaviours, Remark, Report, TaskResult, Uncertainty, Variety
+from ksweep.analysis.tally import Tally
+from ksweep.report.census import Part
+from ksweep.report.changes import note_on_signature, study_of
+from ksweep.report.conclusions import conclusions, warnings
+from ksweep.report.notes import notes_on, notes_on_part
+from ksweep.report.pooling import Limits, Pooled, signature_of
+from ksweep.report.reasons import reasons_for
+from ksweep.report.survey import NO_GROUPS, Survey, take_survey
 from ksweep.report.task_notes import notes_on_tasks
-from ksweep.selectors.catalogue import Selector
-from ksweep.store.plan import PlannedTask
+from ksweep.selectors.catalogue import OUTPUTS, Selector
 from ksweep.store.reader import Reader
 from ksweep.tasks.verdicts import VERDICTS
 
+_Fields = dict[str, Any]  # Some of a `Report`'s.
+
 
 def assemble(
-    reader: Reader, selectors: Sequence[Selector], part: Part, pass_number: int | None
-) -> Report:
+    reader: Reader,
+    selectors: Sequence[Selector],
+    part: Part,
+    pass_number: int | None,
+    limits: Limits = NO_GROUPS,
+) -> tuple[Report, Survey]:
     """Without a `pass_number`: the first pass's figures, and a summary of every pass."""
+    first = take_survey(reader.of_pass(pass_number or 1), part, limits)
+    reports, logs = [_of_one_pass(first, selectors)], [first.spending.logs]
     if pass_number is not None or reader.plan.passes == 1:
-        return _of_one_pass(reader.of_pass(pass_number or 1), selectors, part)
-    numbers = range(1, reader.plan.passes + 1)
-    reports = [_of_one_pass(reader.of_pass(number), selectors, part) for number in numbers]
-    return dataclasses.replace(
+        return reports[0], first
+    for number in range(2, reader.plan.passes + 1):
+        survey = take_survey(reader.of_pass(number), part)
+        reports.append(_of_one_pass(survey, selectors))
+        logs.append(survey.spending.logs)
+    fired = {(each.key, each.arm): each for each in reports[0].audits}
+    for report in reports[1:]:
+        for each in report.audits:
+            labelled = f"Pass {report.pass_number}: {each.message}"
+            fired.setdefault((each.key, each.arm), dataclasses.replace(each, message=labelled))
+    for arm in (arm for arm in first.roles if arm in first.recipes):
+        own, results = [each[arm] for each in logs], [report.arms[arm] for report in reports]
+        fired |= {
+            (e.key, arm): e for e in audits.audit_passes(arm, own, first.recipes[arm], results)
+        }
+    whole = dataclasses.replace(
         reports[0],
         complete=all(report.complete for report in reports),
+        audits=[*fired.values()],
         missing=[each for report in reports for each in report.missing],
         passes=reports,
     )
+    return whole, first
 
 
-def _of_one_pass(reader: Reader, selectors: Sequence[Selector], part: Part) -> Report:
-    roles = _chosen_arms(reader.plan.arms, part.arms)
-    census = take_census(reader, part)
-    cutoff = census.first_unfinished_draw
-    finished = Part(part.arms, part.draws if cutoff is None else cutoff, part.attempts)
-    pooled: list[tuple[PlannedTask, Pool]] = []
-    for task in census.tasks:
-        if rows := finished.within(reader.attempts(task)):
-            builder = PoolBuilder(roles, Groups(task.tolerance, reader.output))
-            pooled.append((task, builder.add(rows).pool()))
-    pools = [pool for _, pool in pooled]
-    available = set().union(*(offered_by(pool, t.kind, t.has_visible) for t, pool in pooled))
-    results, reasons = selector_figures(selectors, pools, available)
-    arms, unknown, notes = with_spending(arm_figures(roles, pools), reader, part, census.attempts)
-    reasons |= unknown
-    portfolios = {
-        name: portfolio_figures(members, [*roles], pools)
-        for name, members in reader.plan.portfolios.items()
-    }
-    for name in (name for name in portfolios if portfolios[name] is None):
-        reasons[f"portfolios.{name}"] = "one of its arms has too few finished draws here"
-    pass_at_k = curve([(pool.passed.size, int(pool.passed.sum())) for pool in pools])
-    first_attempts = curve([(pool.passed.size, pool.first_attempts_passed) for pool in pools])
-    nothing = "there is no program candidate" if pools else "no draw is finished on every task"
-    if pass_at_k is None:
-        reasons |= dict.fromkeys(("pass_at_k", "coverage"), nothing)
-    if not census.repaired or first_attempts is None:
-        reasons["pass_at_k_first_attempts"] = "there are no repairs" if pass_at_k else nothing
-    for arm in (arm for arm in arms if arms[arm].pass_at_k is None):
-        reasons[f"arms.{arm}.pass_at_k"] = "the arm has no finished draw here"
-    settings = reader.plan.settings
-    return Report(
-        complete=census.complete,
-        pass_number=reader.pass_number,
-        tasks=len(pools),
-        tasks_without_samples=settings["tasks_chosen"] - len(census.tasks) - census.tasks_set_aside,
-        tasks_without_programs=sum(not pool.passed.size for pool in pools),
-        candidates=sum(arm.candidates for arm in arms.values()),
-        program_candidates=sum(pool.passed.size for pool in pools),
-        attempts=census.verdicts.total(),
-        unjudged=census.verdicts[None],
-        draws_finished=cutoff,
-        verdicts={verdict: census.verdicts[verdict] for verdict in VERDICTS},
-        coverage=covered_tasks(pools) / len(pools) if pass_at_k else None,
-        pass_at_k=pass_at_k,
-        pass_at_k_first_attempts=first_attempts if census.repaired else None,
-        selectors=results,
+def _of_one_pass(survey: Survey, selectors: Sequence[Selector]) -> Report:
+    plan, census, pools = survey.reader.plan, survey.census, survey.pools
+    tally, reasons = Tally(survey.roles, pools), dict[str, str]()
+    arms, unknown = survey.spending.added_to(arm_figures(survey.roles, pools))
+    portfolios, portfolio_overlaps = portfolio_figures(plan.portfolios, tally)
+    behaviours = _behaviours(survey)
+    pooled = [(each.task, each.pool) for each in survey.tasks]
+    report = Report(
+        **_counts(survey),
+        **_ceilings(survey, tally, reasons),
+        **_selection(survey, selectors, tally, reasons),
+        conclusions=[],
+        warnings=[],
+        audits=[*_audits(survey, behaviours, arms)],
         arms=arms,
+        arm_overlaps=arm_overlaps(tally),
+        failed_by_every_arm=tally.never_solved(tally.drawn),
+        pairings=pairings(tally),
         portfolios=portfolios,
+        portfolio_overlaps=portfolio_overlaps,
+        behaviours=behaviours,
+        study=study_of(survey, Measurer(pools, tally, survey.available, plan.settings["seed"])),
+        by_task={each.task.name: _task_result(each, tally.arms) for each in survey.tasks},
         passes=[],
-        missing=census.missing,
-        failed_imports=dict(sorted(census.failed_imports.items(), key=lambda i: (-i[1], i[0]))),
-        failed_references={
-            task.name: task.reference_failure
-            for task in reader.plan.tasks
-            if task.reference_failure
-        },
-        failures=census.failures,
-        reasons=reasons,
+        failed_references={t.name: t.reference_failure for t in plan.tasks if t.reference_failure},
+        reasons={},
         notes=[
-            *notes_on_tasks(pooled, settings),
-            *notes_on(pooled, roles, census.repaired),
-            *_notes_on_part(part, census, len(pools)),
-            *notes,
+            *notes_on_tasks(pooled, plan.settings),
+            *notes_on(pooled, survey.roles, census.repaired),
+            *notes_on_part(survey.part, census, len(pools)),
+            *note_on_signature(survey),
         ],
-        settings=settings,
+        settings=plan.settings,
+    )
+    report = dataclasses.replace(report, reasons=reasons | unknown | dict(reasons_for(report)))
+    return dataclasses.replace(
+        report, conclusions=conclusions(report), warnings=[*warnings(report)]
     )
 
 
-def _notes_on_part(part: Part, census: Census, pooled_tasks: int) -> list[str]:
-    notes = []
-    if part.draws is not None and part.draws > census.last_draw + 1:
-        notes.append(f"--draws is {part.draws}, but no draw is numbered above {census.last_draw}.")
-    if 0 < pooled_tasks < len(census.tasks):
-        notes.append(
-            f"Tasks left out for having no finished draw: {len(census.tasks) - pooled_tasks}."
-        )
-    if census.unrepaired:
-        notes.append(
-            f"{census.unrepaired:,} draws fail a visible case under these limits and have no "
-            "repair, because they passed it under the limits that they were drawn with."
-        )
-    return notes
+def _counts(survey: Survey) -> _Fields:
+    census, pools = survey.census, survey.pools
+    chosen = survey.reader.plan.settings["tasks_chosen"]
+    return {
+        "complete": census.complete,
+        "pass_number": survey.reader.pass_number,
+        "tasks": len(pools),
+        "tasks_without_samples": chosen - len(census.tasks) - census.tasks_set_aside,
+        "tasks_without_programs": sum(not pool.passed.size for pool in pools),
+        "candidates": sum(int(pool.by_arm[:, DRAWN].sum()) for pool in pools),
+        "program_candidates": sum(pool.passed.size for pool in pools),
+        "attempts": census.verdicts.total(),
+        "unjudged": census.verdicts[None],
+        "draws_finished": census.first_unfinished_draw,
+        "verdicts": {verdict: census.verdicts[verdict] for verdict in VERDICTS},
+        "missing": census.missing,
+        "failed_imports": dict(sorted(census.failed_imports.items(), key=lambda i: (-i[1], i[0]))),
+        "failures": census.failures,
+    }
 
 
-def _chosen_arms(roles: dict[str, str], names: Sequence[str] | None) -> dict[str, str]:
-    for name in names or ():
-        if name not in roles:
-            raise InputError(f"--arms: the run has no arm {name}. Choose from {', '.join(roles)}.")
-    return {arm: role for arm, role in roles.items() if not names or arm in names}
+def _ceilings(survey: Survey, tally: Tally, reasons: dict[str, str]) -> _Fields:
+    pools, clusters = survey.pools, tally.clusters
+    counts = [(pool.passed.size, int(pool.passed.sum())) for pool in pools]
+    first_attempts = [(pool.passed.size, pool.first_attempts_passed) for pool in pools]
+    verdicts = [pool.passed for pool in pools if pool.passed.size]
+    if why_not := why_no_forecast(verdicts):
+        reasons["forecast"] = why_not
+    return {
+        "coverage": float(covered(pools).mean()) if verdicts else None,
+        "coverage_interval": clusters.interval(covered(pools)) if verdicts else None,
+        "pass_at_k": curve(counts),
+        "pass_at_k_intervals": curve_intervals(counts, clusters),
+        "pass_at_k_first_attempts": curve(first_attempts) if survey.census.repaired else None,
+        "forecast": None if why_not else forecast(verdicts),
+    }
+
+
+def _selection(
+    survey: Survey, selectors: Sequence[Selector], tally: Tally, reasons: dict[str, str]
+) -> _Fields:
+    pools, available, clusters = survey.pools, survey.available, tally.clusters
+    results, why_not = selector_figures(selectors, pools, available)
+    reasons |= why_not
+    computed, curves = [each for each in selectors if results[each.key]], None
+    if draws := most_draws(pools):
+        curves = task_curves(computed, pools, curve_ks(draws), survey.reader.plan.settings["seed"])
+    gap = clusters.smallest_gap()
+    uncertainty = Uncertainty(level=LEVEL, clusters=clusters.count, smallest_gap=gap)
+    return {
+        "uncertainty": uncertainty if pools else None,
+        "selectors": results,
+        "choice": choose(computed, results, pools, curves) if pools else None,
+        "curves": curves and mean_curves(curves, clusters),
+        "thresholds": agreeing.thresholds(pools) if draws and OUTPUTS in available else None,
+        "funnel": agreeing.funnel(pools, available) if draws else None,
+    }
+
+
+def _behaviours(survey: Survey) -> Behaviours:
+    def summed(parts: list[Variety]) -> dict[str, Any]:
+        names = (field.name for field in dataclasses.fields(Variety))
+        return {name: sum(getattr(part, name) for part in parts) for name in names}
+
+    return Behaviours(
+        **summed([each.variety for each in survey.tasks]),
+        signature=signature_of(survey.reader.plan),
+        arms={
+            arm: Variety(**summed([each.variety_by_arm[arm] for each in survey.tasks]))
+            for arm in survey.roles
+        },
+    )
+
+
+def _task_result(pooled: Pooled, arms: list[str]) -> TaskResult:
+    counts = zip(arms, pooled.pool.by_arm[:, [PASSED, DRAWN]].tolist(), strict=True)
+    return TaskResult(
+        **vars(pooled.variety),
+        family=pooled.pool.family,
+        arms={arm: (passed, drawn) for arm, (passed, drawn) in counts},
+    )
+
+
+def _audits(survey: Survey, behaviours: Behaviours, arms: dict[str, ArmResult]) -> Iterator[Remark]:
+    for arm, result in arms.items():
+        log, recipe = survey.spending.logs[arm], survey.recipes.get(arm, {})
+        yield from audits.audit_arm(arm, log, recipe, behaviours.arms[arm], result.tasks)
+    yield from audits.audit_limits(
+        {each.task.name: each.slowest_pass for each in survey.tasks},
+        {each.task.name: each.timeouts for each in survey.tasks},
+    )

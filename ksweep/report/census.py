@@ -1,8 +1,9 @@
-"""A first look at every task of a run: what is there, what is missing, and how far it is whole."""
+"""What is there of a run, what is missing, and how far it is whole."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 from ksweep.analysis.results import Missing
@@ -21,83 +22,83 @@ class Part:
     draws: int | None = None
     attempts: int | None = None
 
-    def within(self, rows: Iterable[Any]) -> list[Any]:
+    def holds(self, rows: Sequence[Any]) -> list[bool]:
+        if not self.arms and self.draws is None and self.attempts is None:
+            return [True] * len(rows)
         return [
-            row
-            for row in rows
-            if (not self.arms or row.arm in self.arms)
+            (not self.arms or row.arm in self.arms)
             and (self.draws is None or row.draw < self.draws)
             and (self.attempts is None or row.attempt < self.attempts)
+            for row in rows
         ]
 
+    def within(self, rows: Sequence[Any]) -> list[Any]:
+        return [*compress(rows, self.holds(rows))]
 
-@dataclass
+
 class Census:
-    tasks: list[PlannedTask] = field(default_factory=list)
-    verdicts: Counter[str | None] = field(default_factory=Counter)
-    attempts: Counter[str] = field(default_factory=Counter)  # By arm.
-    failed_imports: Counter[str] = field(default_factory=Counter)
-    failures: dict[str, str] = field(default_factory=dict)
-    missing: list[Missing] = field(default_factory=list)
-    repaired: set[str] = field(default_factory=set)
-    tasks_set_aside: int = 0
-    unrepaired: int = 0  # Draws that fail a visible case now, and passed it when they were drawn.
-    last_draw: int = 0
-    first_unfinished_draw: int | None = None
-    complete: bool = True
+    def __init__(self, reader: Reader, part: Part) -> None:
+        self._reader, self._part, self._halts = reader, part, reader.halts()
+        self._never_came = defaultdict(list)
+        for each in reader.plan.failed_requests:
+            self._never_came[each.task].append(Gap(each.draw, each.arm, 0, Refusal(each.reason)))
+        self.tasks: list[PlannedTask] = []
+        self.verdicts: Counter[str | None] = Counter()
+        self.failed_imports: Counter[str] = Counter()
+        self.failures: dict[str, str] = {}
+        self.missing: list[Missing] = []
+        self.repaired: set[str] = set()
+        self.tasks_set_aside = 0
+        self.unrepaired = 0  # Draws that fail a visible case now, and passed it when drawn.
+        self.last_draw = 0
+        self.first_unfinished_draw: int | None = None
+        self.complete = True
 
-
-def take_census(reader: Reader, part: Part) -> Census:
-    census, halts = Census(), reader.halts()
-    never_came = defaultdict(list)
-    for each in reader.plan.failed_requests:
-        never_came[each.task].append(Gap(each.draw, each.arm, 0, Refusal(each.reason)))
-    for task in reader.plan.tasks:
-        every_row = reader.attempts(task)
+    def add(self, task: PlannedTask, every_row: Sequence[AttemptRow]) -> bool:
+        """Whether the task is scored."""
+        reader, part, orders = self._reader, self._part, self._reader.plan.orders
         every_gap = list(reader.gaps(task, every_row))
-        census.complete &= all(row.verdict for row in every_row)
-        census.complete &= all(gap.ends_the_draw for gap in every_gap)
+        self.complete &= all(row.verdict for row in every_row)
+        self.complete &= all(gap.ends_the_draw for gap in every_gap)
         rows, gaps = part.within(every_row), part.within(every_gap)
-        census.verdicts.update(row.verdict for row in rows)
-        census.attempts.update(row.arm for row in rows)
-        census.failed_imports.update(row.missing_module for row in rows if row.missing_module)
+        self.verdicts.update([row.verdict for row in rows])
+        self.failed_imports.update([row.missing_module for row in rows if row.missing_module])
         failures = sorted(reader.failures(task).values(), key=lambda f: (not f.of_task, f.reason))
         is_broken = bool(failures) and failures[0].of_task
-        unasked = dict.fromkeys(reader.plan.orders, failures[0].reason) if is_broken else halts
-        census.missing += _missing(task, reader.pass_number, gaps, unasked)
-        if never_came[task.name]:
+        unasked = dict.fromkeys(orders, failures[0].reason) if is_broken else self._halts
+        self.missing += _missing(task, reader.pass_number, gaps, unasked)
+        if never_came := self._never_came[task.name]:
             stored = {(row.draw, row.arm) for row in every_row}
-            lost = [gap for gap in part.within(never_came[task.name]) if gap[:2] not in stored]
+            lost = [gap for gap in part.within(never_came) if gap[:2] not in stored]
             found = _missing(task, reader.pass_number, lost, {})
-            census.missing += [replace(each, final=True) for each in found]
+            self.missing += [replace(each, final=True) for each in found]
         if why_not := failures[0].reason if is_broken else _why_left_out(rows, gaps):
-            census.failures[task.name] = f"left out, because {why_not}"
-            census.tasks_set_aside += bool(rows)
-            continue
+            self.failures[task.name] = f"left out, because {why_not}"
+            self.tasks_set_aside += bool(rows)
+            return False
         if failures:
-            census.failures[task.name] = f"not fully judged, because {failures[0].reason}"
-        _count_task(census, task, rows, gaps)
-        orders = reader.plan.orders
-        last_attempts = {(row.draw, row.arm): row for row in every_row if row.arm in orders}
-        census.unrepaired += sum(
-            row.accepted and row.visible_passed == 0 and row.attempt < orders[row.arm].repairs
-            for row in part.within(last_attempts.values())
-        )
-    return census
+            self.failures[task.name] = f"not fully judged, because {failures[0].reason}"
+        self._count(task, rows, gaps)
+        if any(row.accepted for row in every_row):
+            last_attempts = {(row.draw, row.arm): row for row in every_row if row.arm in orders}
+            self.unrepaired += sum(
+                row.accepted and row.visible_passed == 0 and row.attempt < orders[row.arm].repairs
+                for row in part.within([*last_attempts.values()])
+            )
+        return True
 
-
-def _count_task(census: Census, task: PlannedTask, rows: list[AttemptRow], gaps: list[Gap]) -> None:
-    if rows or gaps:
-        census.tasks.append(task)
-        census.last_draw = max(census.last_draw, *(each[-1].draw for each in (rows, gaps) if each))
-    if any(row.attempt for row in rows):
-        census.repaired.add(task.name)
-    unfinished = [
-        *(row.draw for row in rows if row.verdict is None),
-        *(gap.draw for gap in gaps if gap.leaves_it_unfinished),
-        *([] if census.first_unfinished_draw is None else [census.first_unfinished_draw]),
-    ]
-    census.first_unfinished_draw = min(unfinished, default=None)
+    def _count(self, task: PlannedTask, rows: list[AttemptRow], gaps: list[Gap]) -> None:
+        if rows or gaps:
+            self.tasks.append(task)
+            self.last_draw = max(self.last_draw, *(each[-1].draw for each in (rows, gaps) if each))
+        if any(row.attempt for row in rows):
+            self.repaired.add(task.name)
+        unfinished = [
+            *[row.draw for row in rows if row.verdict is None],
+            *(gap.draw for gap in gaps if gap.leaves_it_unfinished),
+            *([] if self.first_unfinished_draw is None else [self.first_unfinished_draw]),
+        ]
+        self.first_unfinished_draw = min(unfinished, default=None)
 
 
 def _why_left_out(rows: list[AttemptRow], gaps: list[Gap]) -> str | None:

@@ -32,7 +32,7 @@ def _write_jsonl(reader: Reader, pass_number: int | None, output: BinaryIO) -> N
         output.write(json.dumps(vars(attempt)).encode() + b"\n")
 
 
-def _csv_cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
         return "'" + value  # A spreadsheet would run it.
     if isinstance(value, str) and _WOULD_BE_RESPELLED.fullmatch(value):
@@ -45,7 +45,7 @@ def _write_csv(reader: Reader, pass_number: int | None, output: BinaryIO) -> Non
     table = csv.writer(text)
     table.writerow(_COLUMNS)
     table.writerows(
-        map(_csv_cell, vars(attempt).values()) for attempt in all_attempts(reader, pass_number)
+        map(csv_cell, vars(attempt).values()) for attempt in all_attempts(reader, pass_number)
     )
     text.detach()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ksweep.analysis.pool import Pool
+from ksweep.analysis.pool import DRAWN, Pool
+from ksweep.report.census import Census, Part
 from ksweep.selectors.evidence import Flags
 from ksweep.store.plan import PlannedTask
 
@@ -26,7 +27,7 @@ def notes_on(
     }
     caveats = {
         "have several direct answers: selectors use the first in pool order": [
-            pool.by_arm[is_direct, 0].sum() > 1 for _, pool in pooled
+            pool.by_arm[is_direct, DRAWN].sum() > 1 for _, pool in pooled
         ],
         "have repairs but no visible case, so each draw ends with its first attempt": [
             task.name in repaired and not task.has_visible for task, _ in pooled
@@ -44,6 +45,18 @@ def notes_on(
         ),
         *_on_unequal_draws([pool.passed for _, pool in pooled if pool.passed.size]),
     ]
+
+
+def notes_on_part(part: Part, census: Census, pooled_tasks: int) -> Iterator[str]:
+    if part.draws is not None and part.draws > census.last_draw + 1:
+        yield f"--draws is {part.draws}, but no draw is numbered above {census.last_draw}."
+    if 0 < pooled_tasks < len(census.tasks):
+        yield f"Tasks left out for having no finished draw: {len(census.tasks) - pooled_tasks}."
+    if census.unrepaired:
+        yield (
+            f"{census.unrepaired:,} draws fail a visible case under these limits and have no "
+            "repair, because they passed it under the limits that they were drawn with."
+        )
 
 
 def _on_unequal_draws(passed: Sequence[Flags]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
-from ksweep.analysis.candidates import candidate_of, draws
+from ksweep.analysis.candidates import Draws
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
 
@@ -50,10 +50,11 @@ def _flag(value: object) -> bool | None:
 def attempts_of(reader: Reader, task: PlannedTask) -> Iterator[tuple[Attempt, int]]:
     """In pool order, each with the id of its text."""
     details = reader.details(task)
+    rows = [each.row for each in details]
     candidates = {
-        draw[0][:2]: candidate_of(draw)
-        for draw in draws(each.row for each in details)
-        if all(row.verdict for row in draw)
+        rows[candidate][:2]: rows[candidate]
+        for places, candidate in Draws.of(rows).spans(len(rows))
+        if all(rows[place].verdict for place in places)
     }
     for row, detail, visible_detail, facts, text, reasoning in details:
         known = {name: value for name, value in facts.items() if name in _FIELDS}

@@ -1,55 +1,111 @@
-"""What each arm's attempts took in tokens and money. What is not known is never taken as 0."""
+"""What attempts say about themselves: tokens, latency, seeds and the like.
+
+What is not known is never taken as 0.
+"""
 
 import dataclasses
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 
-from ksweep.analysis.results import ArmResult
-from ksweep.report.census import Part
-from ksweep.store.reader import Reader
+import numpy as np
 
-_TOKENS = ("prompt_tokens", "completion_tokens")
+from ksweep.analysis.arm_results import ArmResult
+from ksweep.analysis.audits import ArmLog, Recipe, is_greedy
+from ksweep.analysis.intervals import Values
+from ksweep.analysis.pool import COSTS
+from ksweep.store.plan import Plan
+from ksweep.store.records import Records
+
+_MEASURED = COSTS[:3]
 
 
-def with_spending(
-    arms: Mapping[str, ArmResult], reader: Reader, part: Part, attempts: Mapping[str, int]
-) -> tuple[dict[str, ArmResult], dict[str, str], list[str]]:
-    """The arms, the reasons for what is unknown, and notes. `attempts` counts each arm's."""
-    sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for task in reader.plan.tasks:
-        for usage in part.within(reader.usage(task)):
-            counts = sums[usage.arm]
-            for name in _TOKENS:
-                if (tokens := getattr(usage, name)) is not None:
-                    counts[name] += tokens
-                    counts[f"with {name}"] += 1
-            counts["with truncated"] += usage.finish_reason is not None
-            counts["truncated"] += usage.finish_reason == "length"
-            counts["cut"] += bool(usage.prompt_looks_cut)
-    results, reasons, notes = {}, {}, []
-    for name, arm in arms.items():
-        counts, total = sums[name], attempts.get(name, 0)
-        known = {}
-        for field in (*_TOKENS, "truncated"):
-            if lacking := total - counts[f"with {field}"]:
-                reasons[f"arms.{name}.{field}"] = f"{lacking} of {total} attempts do not say"
+class Spending:
+    """Takes one task's attempts at a time."""
+
+    def __init__(self, plan: Plan, recipes: Mapping[str, Recipe]) -> None:
+        self._numbers = {arm: number for number, arm in enumerate(plan.arms)}
+        self._prices = {arm: order.price for arm, order in plan.orders.items() if order.price}
+        self._greedy = {arm for arm, recipe in recipes.items() if is_greedy(recipe)}
+        self._sums = {arm: np.zeros(len(COSTS)) for arm in plan.arms}
+        self.logs = {arm: ArmLog() for arm in plan.arms}
+
+    def arms_of(self, records: Records) -> np.ndarray:
+        return np.array([self._numbers[row.arm] for row in records.rows], np.intp)
+
+    def costs_of(self, records: Records) -> Values:
+        """A row an attempt, and a column for each of COSTS."""
+        costs = np.full((len(records.rows), len(COSTS)), np.nan)
+        if any(records.facts):
+            for column, name in enumerate(_MEASURED):
+                costs[:, column] = [facts.get(name, np.nan) for facts in records.facts]
+            arms = self.arms_of(records) if self._prices else None
+            for arm, price in self._prices.items():
+                own = arms == self._numbers[arm]
+                costs[own, -1] = costs[own, :2] @ [price.of(1, 0), price.of(0, 1)]
+        return costs
+
+    def add(self, task: str, records: Records, costs: Values) -> None:
+        arms = self.arms_of(records)
+        for arm, log in self.logs.items():
+            own = arms == self._numbers[arm]
+            self._sums[arm] += costs[own].sum(axis=0)
+            lacking = np.isnan(costs[own]).sum(axis=0).tolist()
+            log.counts.update({f"lack {name}": n for name, n in zip(COSTS, lacking, strict=True)})
+            _note(log, task, records.where(own.tolist()), arm in self._greedy)
+
+    def added_to(
+        self, arms: Mapping[str, ArmResult]
+    ) -> tuple[dict[str, ArmResult], dict[str, str]]:
+        """The arms, and the reasons for what is unknown."""
+        results, reasons = {}, {}
+        for name, arm in arms.items():
+            counts, price = self.logs[name].counts, self._prices.get(name)
+            prompt, completion, latency = (
+                None if np.isnan(value) else value for value in self._sums[name][:3].tolist()
+            )
+            for field in (*_MEASURED, "truncated"):
+                if lacking := counts[f"lack {field}"]:
+                    words = f"{lacking} of {counts['attempts']} attempts do not say"
+                    reasons[f"arms.{name}.{field}"] = words
+            cost = None
+            if price and prompt is not None and completion is not None:
+                cost = price.of(prompt, completion)
             else:
-                known[field] = counts[field]
-        price = reader.plan.orders[name].price if name in reader.plan.orders else None
-        cost = None
-        if price and known.keys() >= {*_TOKENS}:
-            cost = price.of(*(known[field] for field in _TOKENS))
-        else:
-            reasons[f"arms.{name}.cost"] = "its tokens are unknown" if price else "it has no price"
-        results[name] = dataclasses.replace(arm, attempts=total, cost=cost, **known)  # type: ignore[arg-type]
-        if counts["truncated"]:
-            notes.append(
-                f"Arm {name}: {counts['truncated']:,} of {total:,} replies were truncated at the "
-                "token limit. They count as they are."
+                why_not = "its tokens are unknown" if price else "it has no price"
+                reasons[f"arms.{name}.cost"] = why_not
+            results[name] = dataclasses.replace(
+                arm,
+                attempts=counts["attempts"],
+                truncated=None if counts["lack truncated"] else counts["truncated"],
+                prompt_tokens=None if prompt is None else round(prompt),
+                completion_tokens=None if completion is None else round(completion),
+                latency=latency,
+                cost=cost,
             )
-        if counts["cut"]:
-            notes.append(
-                f"Arm {name}: by its token counts, the server may have cut {counts['cut']:,} "
-                "prompts short. Check its context size before you trust this arm."
-            )
-    return results, reasons, notes
+        return results, reasons
+
+
+def _note(log: ArmLog, task: str, records: Records, greedy: bool) -> None:
+    rows, facts = records.rows, [*filter(None, records.facts)]
+    endings = Counter([each.get("finish_reason") for each in facts])
+    log.counts.update(
+        {
+            "attempts": len(rows),
+            "truncated": endings["length"],
+            "lack truncated": endings[None] + len(rows) - len(facts),
+            "unextractable": [row.verdict for row in rows].count("no_code"),
+            "no_model_call": [each.get("model_calls") for each in facts].count(0),
+            "prompt_cut": sum(["prompt_looks_cut" in each for each in facts]),
+        }
+    )
+    log.served.update([each["model"] for each in facts if "model" in each])
+    if seeds := [each["seed"] for each in facts if "seed" in each]:
+        log.seeds[task] = np.array(seeds, np.int64)
+    if greedy:
+        firsts = records.where([not row.attempt for row in rows])
+        log.texts[task] = _two_of(firsts.texts)
+        log.behaviours[task] = _two_of((r.verdict, r.behaviour) for r in firsts.rows if r.verdict)
+
+
+def _two_of(items: Iterable[Hashable]) -> set[Hashable]:
+    return {*[*dict.fromkeys(items)][:2]}

@@ -4,13 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ksweep.analysis.pool import Pool
+from ksweep.report.words import some
 from ksweep.store.plan import PlannedTask
-
-_NAMED = 5
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (", ..." if names[_NAMED:] else "")
 
 
 def notes_on_tasks(
@@ -21,12 +16,12 @@ def notes_on_tasks(
         doubt = f"No program passes on {unsolved} of them, which may be the task's fault. "
         yield (
             f"The reference fails on {len(failed)} of {len(pooled)} tasks "
-            f"({_some([task.name for task, _ in failed])}). {doubt if unsolved else ''}"
+            f"({some([task.name for task, _ in failed])}). {doubt if unsolved else ''}"
             "See `ksweep tasks check`."
         )
     if misleading := [task.name for task, _ in pooled if task.reference_fails_visible]:
         yield (
-            f"The reference fails a visible case on {len(misleading)} tasks ({_some(misleading)}): "
+            f"The reference fails a visible case on {len(misleading)} tasks ({some(misleading)}): "
             "there, a right program may not be eligible."
         )
     if visible := settings.get("visible"):
@@ -39,9 +34,9 @@ def notes_on_tasks(
     if (auto := settings.get("auto_timeout")) and auto["unmeasured"]:
         yield (
             f"{len(auto['unmeasured'])} tasks have no reference that runs through "
-            f"({_some(auto['unmeasured'])}), so their limit is {auto['fallback']:g} s."
+            f"({some(auto['unmeasured'])}), so their limit is {auto['fallback']:g} s."
         )
     if count := settings.get("tasks_with_own_limits"):
         yield f"{count} tasks have their own time or memory limit. --no-task-limits ignores those."
     if names := settings.get("tasks_without_cases"):
-        yield f"{len(names)} tasks have no usable hidden case, and are left out ({_some(names)})."
+        yield f"{len(names)} tasks have no usable hidden case, and are left out ({some(names)})."

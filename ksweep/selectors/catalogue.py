@@ -10,11 +10,17 @@ from ksweep._errors import InputError
 from ksweep.selectors import consensus
 from ksweep.selectors.agreement import agreement
 from ksweep.selectors.evidence import Evidence, Flags
-from ksweep.selectors.first_passing import first_passing
+from ksweep.selectors.first_passing import each_first_passing, first_passing
 from ksweep.selectors.oracle import oracle
+from ksweep.selectors.subsets import Positions, Subsets
 
 PROGRAMS, DIRECT, VISIBLE, OUTPUTS = "programs", "direct", "visible", "outputs"
 
+_EVIDENCE = {
+    VISIBLE: "visible cases",
+    OUTPUTS: "outputs",
+    DIRECT: "direct answer",
+}
 _CONSENSUS = re.compile(r"consensus_(arms_)?([1-9]\d{0,8})|consensus_share_(\d{1,3}(?:\.\d{1,6})?)")
 
 
@@ -27,10 +33,27 @@ class Selector:
     is_uniform: bool = False
     uses_direct: bool = True  # On abstaining, the direct answer stands.
     keeps_direct: bool = False  # Even on committing.
+    stops_at_pick: bool = False  # It looks at no candidate after its pick.
+    # `pick` for many subsets at once. Optional: it only makes curves faster.
+    pick_each: Callable[[Subsets], Positions] | None = None
 
     @property
     def deployable(self) -> bool:
         return self.pick_knowing_verdicts is None
+
+    @property
+    def evidence(self) -> list[str]:
+        """What it looks at. Eligibility rests on the visible cases, where there are any."""
+        if not self.deployable:
+            return [_EVIDENCE[VISIBLE], "hidden verdicts"]
+        used = {*self.needs, VISIBLE} if OUTPUTS in self.needs else self.needs
+        return [words for need, words in _EVIDENCE.items() if need in used]
+
+
+def _consensus(
+    key: str, pick: Callable[..., int | None], each: Callable[..., Positions], **bar: object
+) -> Selector:
+    return Selector(key, (PROGRAMS, OUTPUTS), partial(pick, **bar), pick_each=partial(each, **bar))
 
 
 _NAMED = {
@@ -38,9 +61,21 @@ _NAMED = {
     for selector in (
         Selector("direct", (DIRECT,)),
         Selector("random", (PROGRAMS,), is_uniform=True),
-        Selector("first_passing", (PROGRAMS, VISIBLE), first_passing),
-        Selector("majority", (PROGRAMS, OUTPUTS), partial(consensus.by_members, least=1)),
-        Selector("agreement", (PROGRAMS, OUTPUTS, DIRECT), agreement, keeps_direct=True),
+        Selector(
+            "first_passing",
+            (PROGRAMS, VISIBLE),
+            first_passing,
+            stops_at_pick=True,
+            pick_each=each_first_passing,
+        ),
+        _consensus("majority", consensus.by_members, consensus.each_by_members, least=1),
+        Selector(
+            "agreement",
+            (PROGRAMS, OUTPUTS, DIRECT),
+            agreement,
+            keeps_direct=True,
+            stops_at_pick=True,
+        ),
         Selector("oracle_programs", (PROGRAMS,), pick_knowing_verdicts=oracle, uses_direct=False),
         Selector("oracle", (), pick_knowing_verdicts=oracle),
     )
@@ -62,10 +97,11 @@ def selector_for(key: str) -> Selector:
             f"consensus_share_P (P up to 100), or one of {', '.join(_NAMED)}."
         )
     if match[3]:
-        pick = partial(consensus.by_share, percent=Fraction(match[3]))
-    else:
-        pick = partial(consensus.by_arms if match[1] else consensus.by_members, least=int(match[2]))
-    return Selector(key, (PROGRAMS, OUTPUTS), pick)
+        percent = Fraction(match[3])
+        return _consensus(key, consensus.by_share, consensus.each_by_share, percent=percent)
+    if match[1]:
+        return _consensus(key, consensus.by_arms, consensus.each_by_arms, least=int(match[2]))
+    return _consensus(key, consensus.by_members, consensus.each_by_members, least=int(match[2]))
 
 
 def usual_selectors(more: Sequence[str] = ()) -> list[Selector]:

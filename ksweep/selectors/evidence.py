@@ -22,6 +22,17 @@ class Evidence:
     group: Numbers
     direct_group: int  # The group whose outputs equal the direct answer, or NO_GROUP.
 
+    def subset(self, members: NDArray[np.intp]) -> "Evidence":
+        """Those candidates alone, in that order. Groups stay as the whole pool formed them."""
+        numbers = {NO_GROUP: NO_GROUP}
+        group = [numbers.setdefault(old, len(numbers) - 1) for old in self.group[members].tolist()]
+        return Evidence(
+            eligible=self.eligible[members],
+            arm=self.arm[members],
+            group=np.array(group, np.int32),
+            direct_group=numbers.get(self.direct_group, NO_GROUP),
+        )
+
 
 def first(flags: Flags) -> int | None:
     return int(flags.argmax()) if flags.any() else None

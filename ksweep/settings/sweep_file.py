@@ -8,10 +8,11 @@ from typing import Any
 from ksweep.generation.arms import LiveArm
 from ksweep.settings.arms import read_arm
 from ksweep.settings.models import read_model
+from ksweep.settings.study import read_study
 from ksweep.settings.tables import Table, read_table
 from ksweep.tasks.recorded.samples import RecordedArm
 
-_SECTIONS = ("models", "arms", "portfolios")
+_SECTIONS = ("models", "arms", "portfolios", "comparison", "signature")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ def read_sweep_file(path: Path, option_names: Collection[str]) -> SweepFile:
     options = {name: value for name, value in top.values.items() if name in option_names}
     options |= {name: top.path(top.text(name) or "") for name in ("tasks", "out") if top.has(name)}
     options["samples"] = [*map(top.path, top.texts("samples"))]
-    return SweepFile(options, _arms(top), _portfolios(top.table("portfolios")))
+    arms, portfolios = _arms(top), _portfolios(top.table("portfolios"))
+    names = [arm.name for arm in arms] if arms and not options["samples"] else None
+    return SweepFile(options, arms, portfolios, read_study(top, names, portfolios))
 
 
 def _arms(top: Table) -> list[LiveArm | RecordedArm]:

@@ -1,6 +1,6 @@
 """The attempts that live arms still owe."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ksweep.generation.messages import Refusal
@@ -46,7 +46,7 @@ def open_draws(orders: Mapping[str, Order], rows: Iterable[AttemptRow]) -> list[
 
 
 def gaps(
-    orders: Mapping[str, Order], rows: list[AttemptRow], refusals: Refusals, first_draw: int = 0
+    orders: Mapping[str, Order], rows: Sequence[AttemptRow], refusals: Refusals, first_draw: int = 0
 ) -> Iterator[Gap]:
     """In pool order."""
     if not orders:

@@ -62,10 +62,10 @@ class Plan:
         return {arm: o for arm, o in self.orders.items() if applies(self.arms[arm], task.kind)}
 
 
-def _bodies(connection: sqlite3.Connection) -> Iterator[str]:
-    """The latest first."""
+def _bodies(connection: sqlite3.Connection, order: str = "DESC") -> Iterator[str]:
+    """The latest first, unless told."""
     if has_table(connection, "plans"):
-        for (number,) in connection.execute("SELECT id FROM plans ORDER BY id DESC").fetchall():
+        for (number,) in connection.execute(f"SELECT id FROM plans ORDER BY id {order}").fetchall():
             [(body,)] = connection.execute("SELECT body FROM plans WHERE id = ?", [number])
             yield body
 
@@ -83,6 +83,11 @@ def _parse(text: str) -> Plan:
 
 def load_plan(connection: sqlite3.Connection) -> Plan | None:
     return next(map(_parse, _bodies(connection)), None)
+
+
+def every_plan(connection: sqlite3.Connection) -> Iterator[Plan]:
+    """The earliest first."""
+    return map(_parse, _bodies(connection, "ASC"))
 
 
 def last_planned(connection: sqlite3.Connection) -> dict[str, PlannedTask]:

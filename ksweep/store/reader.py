@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,9 @@ from ksweep.generation.messages import Refusal
 from ksweep.store import folder
 from ksweep.store.gaps import Gap, Refusals, gaps
 from ksweep.store.intake import decode
-from ksweep.store.plan import Plan, PlannedTask, load_plan
+from ksweep.store.plan import Plan, PlannedTask, every_plan, load_plan
+from ksweep.store.records import Records
+from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import AttemptRow, Failure
 
 _ATTEMPTS = """
@@ -36,12 +39,18 @@ WHERE task = ? AND pass = ?
 _DETAILS = """, detail, visible_detail, facts, attempts.text,
     (SELECT body FROM reasonings WHERE id = reasoning)
 """
-_USAGE = """
-SELECT draw, name, attempt, json_extract(facts, '$.prompt_tokens'),
-    json_extract(facts, '$.completion_tokens'), json_extract(facts, '$.finish_reason'),
-    json_extract(facts, '$.prompt_looks_cut')
-FROM attempts JOIN arms ON arms.id = arm AND pass IN (0, ?) WHERE task = ? AND facts IS NOT NULL
+_RECORDS = ", attempts.text, coalesce(facts, '{{}}'), {}"
+_FAILED_ASSERTION = "CASE verdicts.verdict WHEN 'wrong' THEN detail END"
+_OUTCOMES = """
+SELECT text, detail, cases FROM json_each(?2)
+CROSS JOIN judged ON (grading, text) = (?1, value)
+CROSS JOIN verdicts ON verdicts.id = judged.verdict
 """
+_TEXT_DIGESTS = """
+SELECT digest FROM attempts JOIN arms ON arms.id = arm AND pass IN (0, ?)
+JOIN texts ON texts.id = text WHERE task = ? AND name IN (SELECT value FROM json_each(?))
+"""
+_TEXTS_A_QUERY = 200
 _PROGRAM = """
 SELECT coalesce(verdicts.form, texts.form), coalesce(program, body) FROM texts
 LEFT JOIN judged ON (judged.grading, judged.text) = (?, texts.id)
@@ -56,16 +65,6 @@ class AttemptDetails(NamedTuple):
     facts: dict[str, Any]
     text: int
     reasoning: str | None
-
-
-class Usage(NamedTuple):
-    draw: int
-    arm: str
-    attempt: int
-    prompt_tokens: int | None
-    completion_tokens: int | None
-    finish_reason: str | None
-    prompt_looks_cut: bool | None
 
 
 class Reader:
@@ -101,7 +100,9 @@ class Reader:
                 break
         return self._in_pool_order(rows)
 
-    def gaps(self, task: PlannedTask, rows: list[AttemptRow], first_draw: int = 0) -> Iterator[Gap]:
+    def gaps(
+        self, task: PlannedTask, rows: Sequence[AttemptRow], first_draw: int = 0
+    ) -> Iterator[Gap]:
         orders = self.plan.orders_for(task)
         return gaps(orders, rows, self.refusals(task) if orders else {}, first_draw)
 
@@ -113,10 +114,41 @@ class Reader:
         """By arm, why the last command stopped drawing."""
         return dict(self._connection.execute("SELECT arm, reason FROM halts").fetchall())
 
-    def usage(self, task: PlannedTask) -> list[Usage]:
-        """Of the attempts that say anything about themselves."""
-        rows = self._connection.execute(_USAGE, (self.pass_number, task.task)).fetchall()
-        return [Usage(*row) for row in rows if self._is_planned(row)]
+    def records(self, task: PlannedTask) -> Records:
+        """In pool order."""
+        more = _RECORDS.format(_FAILED_ASSERTION if task.kind == "tests" else "NULL")
+        return Records.of(self._in_pool_order(self._query(task, more).fetchall()))
+
+    def outcomes(self, task: PlannedTask, texts: Iterable[int]) -> Iterator[tuple[int, str, Any]]:
+        """Each of those texts that is judged, with its detail and its cases."""
+        waiting = iter(texts)
+        while some := [*islice(waiting, _TEXTS_A_QUERY)]:
+            rows = self._connection.execute(_OUTCOMES, (task.grading, json.dumps(some))).fetchall()
+            yield from ((text, detail, unpack(cases)) for text, detail, cases in rows)
+
+    def text_digests(self, task: PlannedTask, arms: Iterable[str]) -> list[bytes]:
+        """Unlike the texts' ids, they mean the same in every run folder."""
+        keys = (self.pass_number, task.task, json.dumps([*arms]))
+        return sorted(each for (each,) in self._connection.execute(_TEXT_DIGESTS, keys).fetchall())
+
+    def definition(self, task: PlannedTask) -> Task:
+        query = "SELECT body FROM definitions WHERE id = ?"
+        [(body,)] = self._connection.execute(query, [task.definition]).fetchall()
+        return Task(**unpack(body, text_keys=False))
+
+    def recipes(self) -> dict[str, dict[str, Any]]:
+        """Each live arm's settings."""
+        rows = self._connection.execute("SELECT arm, body FROM recipes").fetchall()
+        return {arm: json.loads(body) for arm, body in rows if arm in self.plan.orders}
+
+    def prompts(self, task: PlannedTask) -> dict[str, str]:
+        query = "SELECT arm, body FROM prompts WHERE task = ? AND arm = ?"
+        found = (self._connection.execute(query, (task.task, arm)) for arm in self.plan.orders)
+        return {arm: body for rows in found for arm, body in rows.fetchall()}
+
+    def plans(self) -> Iterator[Plan]:
+        """Of every command that changed something, the earliest first."""
+        return every_plan(self._connection)
 
     def details(self, task: PlannedTask) -> list[AttemptDetails]:
         rows = self._query(task, _DETAILS).fetchall()

@@ -1,0 +1,74 @@
+"""From the tasks' curves to their means, and to the selector and the k to deploy."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ksweep.analysis.costs import mean_cost
+from ksweep.analysis.curves import TaskCurves
+from ksweep.analysis.figures import clusters_of, right_by_task
+from ksweep.analysis.intervals import BETTER, LEVEL, ROUNDING, Clusters, Values
+from ksweep.analysis.pool import Pool
+from ksweep.analysis.selector_results import Choice, Curves, Point, SelectorResult
+from ksweep.selectors.catalogue import Selector
+
+NEAR_THE_PEAK = 0.01
+
+
+def mean_curves(curves: TaskCurves, clusters: Clusters) -> Curves:
+    def points(values: Values, variance: Values) -> dict[int, Point]:
+        return {
+            k: Point(
+                accuracy=float(row.mean()),
+                interval=clusters.interval(row),
+                exact=bool(np.isnan(spread).all()),
+                subsampling_error=float(np.sqrt(np.nansum(spread))) / len(row),
+            )
+            for k, row, spread in zip(curves.ks, values, variance, strict=True)
+        }
+
+    return Curves(
+        coverage=points(curves.coverage, np.full_like(curves.coverage, np.nan)),
+        selectors={
+            key: points(values, curves.sampling_variance[key])
+            for key, values in curves.accuracy.items()
+        },
+        cost={k: mean_cost(k, spent) for k, spent in zip(curves.ks, curves.spent, strict=True)},
+    )
+
+
+def choose(
+    selectors: Sequence[Selector],
+    results: Mapping[str, SelectorResult | None],
+    pools: Sequence[Pool],
+    curves: TaskCurves | None,
+) -> Choice:
+    """Of equally accurate selectors, the one that needs the fewest draws."""
+    computed = {key: result for key, result in results.items() if result and result.deployable}
+    right = {each.key: right_by_task(each, pools) for each in selectors if each.key in computed}
+    clusters = clusters_of(pools)
+    best = min(computed, key=lambda k: (-round(computed[k].accuracy, 9), computed[k].cost.draws))
+    baseline = max(computed.keys() & {"direct", "random"}, key=lambda k: (computed[k].accuracy, k))
+    tried = len({each.tobytes() for each in right.values()} - {right[baseline].tobytes()})
+    strict = clusters.difference(right[best], right[baseline], 1 - (1 - LEVEL) / max(tried, 1))
+    k = peak_k = peak_over_k = last_step = None
+    if curves and best not in ("direct", "random"):
+        values = curves.accuracy[best]
+        means = values.mean(axis=1)
+        peak = int(np.argmax(means > means.max() - ROUNDING))
+        enough = int(np.argmax(means > means[peak] - NEAR_THE_PEAK - ROUNDING))
+        k, peak_k = curves.ks[enough], curves.ks[peak]
+        peak_over_k = clusters.difference(values[peak], values[enough]) if k < peak_k else None
+        last_step = clusters.difference(values[-1], values[-2]) if len(values) > 1 else None
+    return Choice(
+        selector=best,
+        baseline=baseline,
+        gain=clusters.difference(right[best], right[baseline]),
+        tried=tried,
+        holds_for_best_of_tried=strict.verdict == BETTER,
+        leads={key: clusters.difference(right[best], right[key]) for key in right if key != best},
+        k=k,
+        peak_k=peak_k,
+        peak_over_k=peak_over_k,
+        last_step=last_step,
+    )

@@ -1,0 +1,101 @@
+"""Holding a result against the comparison and the rule that were stated for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ksweep.analysis.curves import most_draws, task_curves
+from ksweep.analysis.figures import right_by_task
+from ksweep.analysis.intervals import Difference, Values
+from ksweep.analysis.pool import Pool
+from ksweep.analysis.scoring import why_not
+from ksweep.analysis.tally import Tally
+from ksweep.selectors.catalogue import selector_for
+
+MET, FAILED, TIE = "met", "failed", "tie"
+
+Side = Mapping[str, Any]  # A selector, an arm or a portfolio, and perhaps k.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """Met: the interval lies above the margin. Failed: below it. Otherwise it is a tie."""
+
+    stated: dict[str, Any]
+    challenger: float | None = None
+    baseline: float | None = None
+    difference: Difference | None = None
+    outcome: str | None = None
+    consequence: str | None = None  # What the statement says this outcome means.
+    reason: str | None = None  # Why there is no outcome.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """`decision` is by the first statement. `amended` is by the latest, where that differs."""
+
+    stated_beforehand: bool
+    decision: Decision
+    amended: Decision | None
+    changes: list[str]
+
+
+class _NotMeasurable(Exception):
+    pass
+
+
+def name_of(side: Side) -> str:
+    if "portfolio" in side:
+        return f"portfolio {side['portfolio']}"
+    if "arm" in side:
+        return f"pass@{side['k']} of arm {side['arm']}"
+    return f"{side['selector']} at k = {side['k']:,}" if "k" in side else str(side["selector"])
+
+
+@dataclass(frozen=True)
+class Measurer:
+    pools: Sequence[Pool]
+    tally: Tally
+    available: set[str]
+    seed: int
+
+    def decide(self, stated: dict[str, Any]) -> Decision:
+        try:
+            ours, theirs = self._measure(stated["challenger"]), self._measure(stated["baseline"])
+        except _NotMeasurable as error:
+            return Decision(stated=stated, reason=str(error))
+        if not (both := ~np.isnan(ours + theirs)).any():
+            return Decision(stated=stated, reason="the two sides have no task in common")
+        difference = self.tally.clusters.among(both).difference(ours[both], theirs[both])
+        (low, high), margin = difference.interval, stated["margin_points"] / 100
+        outcome = MET if low > margin else FAILED if high < margin else TIE
+        return Decision(
+            stated=stated,
+            challenger=float(ours[both].mean()),
+            baseline=float(theirs[both].mean()),
+            difference=difference,
+            outcome=outcome,
+            consequence=stated.get(f"if_{outcome}"),
+        )
+
+    def _measure(self, side: Side) -> Values:
+        """For each task; NaN where the side has no draw."""
+        if not self.pools:
+            raise _NotMeasurable("no draw is finished on every task")
+        if "selector" not in side:
+            mix = self.tally.mix(side.get("draws") or {side["arm"]: side["k"]})
+            if mix is None:
+                raise _NotMeasurable(f"there are too few finished draws for {name_of(side)}")
+            return np.where(mix.any(axis=1), 1 - self.tally.misses(mix), np.nan)
+        selector = selector_for(side["selector"])
+        if reason := why_not(selector, self.available):
+            raise _NotMeasurable(f"{selector.key} is not computed, as {reason}")
+        if "k" not in side:
+            return right_by_task(selector, self.pools)
+        if side["k"] > most_draws(self.pools):
+            raise _NotMeasurable(f"there are too few finished draws for {name_of(side)}")
+        curves = task_curves([selector], self.pools, [side["k"]], self.seed)
+        [values] = curves.accuracy[selector.key]
+        return np.asarray(values)

@@ -1,0 +1,1 @@
+"""Holding two runs against each other, and against their own noise."""

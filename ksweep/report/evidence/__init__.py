@@ -1,0 +1,1 @@
+"""Freezing a run for publication, and checking a frozen one."""

@@ -1,0 +1,105 @@
+"""The tables against k."""
+
+from ksweep.analysis.results import Report
+from ksweep.report import words
+from ksweep.report.sheets.selectors import COST_COLUMNS, cost_cells
+from ksweep.report.sheets.sheet import Column, Marked, Sheet, interval, share, text
+
+_ALWAYS_SHOWN = ("random", "first_passing", "majority")
+
+
+def leading_selectors(report: Report) -> list[str]:
+    """The few whose curves are shown where there is no room for all."""
+    wanted = (*_ALWAYS_SHOWN, report.choice.selector if report.choice else "")
+    return [key for key in report.selectors if key in wanted and report.selectors[key]]
+
+
+def _curves(report: Report) -> Sheet | None:
+    if not (curves := report.curves) or len(curves.coverage) < 2:
+        return None
+    lines, leading = {"coverage": curves.coverage, **curves.selectors}, leading_selectors(report)
+    if len(leading) < 2:
+        return None  # It would repeat pass@k.
+    columns = [share(key, is_detail=key not in ("coverage", *leading)) for key in lines]
+    rows = (
+        [
+            k,
+            *(
+                p.accuracy if (p := line[k]).exact else Marked(p.accuracy, "~{}")
+                for line in lines.values()
+            ),
+        ]
+        for k in curves.coverage
+    )
+    legend = ["Means over the subsets of k programs that are balanced across arms."]
+    if errors := [
+        p.subsampling_error for line in lines.values() for p in line.values() if not p.exact
+    ]:
+        legend.append(
+            f"~ From seeded subsets, with a standard error of at most {100 * max(errors):.2f} "
+            "points. The rest is exact."
+        )
+    return Sheet.of("curves", "Accuracy against k", [Column("k"), *columns], rows, legend)
+
+
+def _points(report: Report) -> Sheet | None:
+    if not (curves := report.curves):
+        return None
+    columns = [text("curve"), Column("k"), share("accuracy"), interval(), text("exact")]
+    rows = (
+        [key, k, point.accuracy, point.interval, point.exact, *cost_cells(curves.cost[k])[1:]]
+        for key, line in {"coverage": curves.coverage, **curves.selectors}.items()
+        for k, point in line.items()
+    )
+    legend = ["Tokens, latency and money are a task's means for k program draws, repairs included."]
+    title = "Every point of the curves"
+    return Sheet.of("curve-points", title, [*columns, *COST_COLUMNS[1:]], rows, legend)
+
+
+def _pass_at_k(report: Report) -> Sheet | None:
+    if not report.pass_at_k or not report.pass_at_k_intervals:
+        return None
+    first, forecast = report.pass_at_k_first_attempts or {}, report.forecast
+    rows: list[list[object]] = [
+        [k, value, report.pass_at_k_intervals[k], first.get(k), None]
+        for k, value in report.pass_at_k.items()
+    ]
+    legend = []
+    if forecast:
+        rows += [[k, None, None, None, value] for k, value in forecast.pass_at_k.items()]
+        legend.append("forecast: from a beta-binomial fit. It is not a measurement.")
+    if forecast and (test := forecast.backtest):
+        legend.append(
+            f"Fitted on {test.draws:,} draws, it gives {words.share(test.forecast)} for "
+            f"pass@{test.k}, which measures {words.share(test.measured)}."
+        )
+    precise = "{:.2%}".format
+    columns = [
+        Column("k"),
+        Column("pass@k", precise),
+        interval(),
+        Column("first attempts", precise),
+    ]
+    tasks = words.several(report.tasks - report.tasks_without_programs, "task")
+    title = f"pass@k, on {tasks}: a ceiling on selection, not what a deployment gets"
+    return Sheet.of("pass-at-k", title, [*columns, share("forecast")], rows, legend)
+
+
+def _passes(report: Report) -> Sheet:
+    keys = [
+        k for k in ("direct", "first_passing", "consensus_2", "oracle") if report.selectors.get(k)
+    ]
+    rows = (
+        [
+            f"{each.pass_number}{'' if each.complete else ' (unfinished)'}",
+            *(each.tasks, each.pass_at_k and each.pass_at_k[1]),
+            *((result := each.selectors[key]) and result.correct for key in keys),
+        ]
+        for each in report.passes
+    )
+    columns = [text("pass"), Column("tasks"), share("pass@1"), *map(Column, keys)]
+    legend = ["`ksweep compare` turns passes into a noise floor."]
+    return Sheet.of("passes", "Passes (the other tables are of the first)", columns, rows, legend)
+
+
+SHEETS = (_curves, _points, _pass_at_k, _passes)
