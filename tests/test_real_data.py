@@ -62,6 +62,17 @@ def test_foofah(tmp_path, sandbox_name, name, restricted):
         got = report.selectors[key]
         counts = (got.correct, got.commits, got.commit_correct, got.recoveries, got.losses)
         assert counts[: len(expected)] == expected, key
+    if name == "repair-250" and not restricted:
+        funnel, program = report.funnel, report.arms["program"]
+        assert (funnel.direct_parsed, funnel.one_eligible, report.uncertainty.clusters) == (
+            235,
+            80,
+            50,
+        )
+        assert (report.choice.selector, report.choice.gain.verdict) == ("first_passing", "better")
+        assert (program.visible_precision, program.rescues) == (63 / 80, 19)
+    ksweep.export(tmp_path, tmp_path / "bundle.zip", bundle=True)
+    assert ksweep.verify(tmp_path / "bundle.zip").problems == []
     if restricted:
         ours = {
             (a.task_id, a.arm, a.attempt): (a.passed, a.visible_passed)
@@ -92,6 +103,19 @@ def test_humaneval(tmp_path, sandbox_name):
     assert {(a.task_id, a.draw): a.passed for a in ksweep.attempts(tmp_path)} == theirs
     published = {1: 0.22116, 2: 0.30793, 10: 0.50379, 100: 0.73780}
     assert {k: round(report.pass_at_k[k], 5) for k in published} == published
+    assert {k: round(report.curves.coverage[k].accuracy, 5) for k in published} == published
+    assert report.behaviours.texts == 12_408
+    forecast = ksweep.report(tmp_path, draws=20).forecast.pass_at_k[100]
+    assert report.forecast.backtest.forecast == forecast == pytest.approx(published[100], abs=0.035)
+
+
+# Arm: solved, rescues.
+GSM8K = {
+    "6b_finetuning": (146, 4),
+    "6b_verification": (266, 24),
+    "175b_finetuning": (225, 19),
+    "175b_verification": (371, 98),
+}
 
 
 def recorded(samples):
@@ -114,6 +138,13 @@ def test_every_reply_equals_its_record(tmp_path, sandbox_name, tasks, samples, c
     )
     ours = {(each.task_id, each.arm): each.passed for each in ksweep.attempts(tmp_path)}
     assert (len(ours), ours, report.failed_references) == (count, recorded(SHARED / samples), {})
+    if "gsm8k" in tasks:
+        assert {name: (arm.solved, arm.rescues) for name, arm in report.arms.items()} == GSM8K
+        overlaps = {(each.a, each.b): each for each in report.arm_overlaps}
+        overlap = overlaps["175b_verification", "6b_verification"]
+        assert (overlap.both_fail, overlap.a_fails) == (244, 289)
+        assert len(report.failed_by_every_arm) == 660 - 441
+        assert "one draw of 175b_verification alone does better" in report.conclusions[0].message
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def _remark(key: str, arm: str, count: int, words: str) -> Remark:
 
 def _seeds(arm: str, logs: Sequence[ArmLog], where: str) -> Iterator[Remark]:
     if count := repeated_seeds(logs):
-        words = f"{count:,} attempts repeat a seed of their task{where}, and are not fresh draws."
+        words = f"{count:,} attempts repeat a seed of their task{where}, which biases pass@k."
         yield _remark("repeated_seeds", arm, count, words)
 
 
@@ -138,8 +138,8 @@ def _greedy(arm: str, logs: Sequence[ArmLog], where: str) -> Iterator[Remark]:
 
     if texts := varying([log.texts for log in logs]):
         words = (
-            f"at temperature 0 its replies differ on {texts:,} tasks{where}, and behave differently "
-            f"on {varying([log.behaviours for log in logs]):,}. Batching can do that, and so can a "
-            "changed server, which equal behaviour does not rule out."
+            f"at temperature 0 its replies differ on {texts:,} tasks{where}, and behave "
+            f"differently on {varying([log.behaviours for log in logs]):,}. Batching can do that, "
+            "and so can a changed server, which equal behaviour does not rule out."
         )
         yield _remark("greedy_varies", arm, texts, words)

@@ -6,10 +6,11 @@ import numpy as np
 
 from ksweep.analysis.costs import mean_cost
 from ksweep.analysis.curves import TaskCurves
-from ksweep.analysis.figures import clusters_of, right_by_task
+from ksweep.analysis.figures import right_by_task
 from ksweep.analysis.intervals import BETTER, LEVEL, ROUNDING, Clusters, Values
 from ksweep.analysis.pool import Pool
 from ksweep.analysis.selector_results import Choice, Curves, Point, SelectorResult
+from ksweep.analysis.tally import Tally
 from ksweep.selectors.catalogue import Selector
 
 NEAR_THE_PEAK = 0.01
@@ -37,16 +38,27 @@ def mean_curves(curves: TaskCurves, clusters: Clusters) -> Curves:
     )
 
 
+def _best_arm(tally: Tally) -> tuple[str | None, Values | None]:
+    """A selector over strong and weak arms can do worse than one draw of the strongest."""
+    programs = [arm for arm in tally.arms if tally.roles[arm] == "program"]
+    if len(programs) < 2:
+        return None, None
+    one_draw = {arm: 1 - tally.misses(tally.whole_arm(arm).clip(max=1)) for arm in programs}
+    best = max(programs, key=lambda arm: one_draw[arm].sum())
+    return best, one_draw[best]
+
+
 def choose(
     selectors: Sequence[Selector],
     results: Mapping[str, SelectorResult | None],
     pools: Sequence[Pool],
+    tally: Tally,
     curves: TaskCurves | None,
 ) -> Choice:
     """Of equally accurate selectors, the one that needs the fewest draws."""
     computed = {key: result for key, result in results.items() if result and result.deployable}
     right = {each.key: right_by_task(each, pools) for each in selectors if each.key in computed}
-    clusters = clusters_of(pools)
+    clusters, (best_arm, one_draw) = tally.clusters, _best_arm(tally)
     best = min(computed, key=lambda k: (-round(computed[k].accuracy, 9), computed[k].cost.draws))
     baseline = max(computed.keys() & {"direct", "random"}, key=lambda k: (computed[k].accuracy, k))
     tried = len({each.tobytes() for each in right.values()} - {right[baseline].tobytes()})
@@ -67,6 +79,8 @@ def choose(
         tried=tried,
         holds_for_best_of_tried=strict.verdict == BETTER,
         leads={key: clusters.difference(right[best], right[key]) for key in right if key != best},
+        best_arm=best_arm,
+        over_best_arm=None if one_draw is None else clusters.difference(right[best], one_draw),
         k=k,
         peak_k=peak_k,
         peak_over_k=peak_over_k,

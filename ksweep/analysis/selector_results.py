@@ -60,6 +60,8 @@ class Choice:
     tried: int  # Selectors with different results, from which the best was taken.
     holds_for_best_of_tried: bool
     leads: dict[str, Difference]  # Over each other deployable selector.
+    best_arm: str | None  # Of several program arms, by pass@1.
+    over_best_arm: Difference | None  # Over one draw of it.
     k: int | None  # The least at which its curve is within a point of its peak.
     peak_k: int | None
     peak_over_k: Difference | None

@@ -161,7 +161,7 @@ def _selection(
     return {
         "uncertainty": uncertainty if pools else None,
         "selectors": results,
-        "choice": choose(computed, results, pools, curves) if pools else None,
+        "choice": choose(computed, results, pools, tally, curves) if pools else None,
         "curves": curves and mean_curves(curves, clusters),
         "thresholds": agreeing.thresholds(pools) if draws and OUTPUTS in available else None,
         "funnel": agreeing.funnel(pools, available) if draws else None,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ksweep.analysis.intervals import BETTER, WORSE, Interval
 from ksweep.analysis.results import Report
@@ -74,8 +74,8 @@ def charts_of(report: Report) -> list[Chart]:
 def _canvas(title: str, across: str, up: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(6.4, 4.2), layout="constrained")
     axes = figure.add_subplot(title=title, xlabel=across, ylabel=up)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
-    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
+    axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     return figure, axes
 
 
@@ -127,8 +127,8 @@ def _curves(report: Report) -> Iterator[Chart]:
         _in_logs(axes, xs, are_counts=name == "k")
         figure.legend(loc="outside lower center", ncols=3)
         caption = (
-            "Means over subsets of the draws that are balanced across arms, with 95% bands. Bands "
-            "that overlap can still differ surely, since all lines share their tasks."
+            "Means over subsets of the draws that are balanced across arms, with 95% bands. Lines "
+            "share their tasks, so a difference can be real where bands overlap."
         )
         yield Chart(f"accuracy-against-{name}", caption, figure)
 
@@ -172,6 +172,8 @@ def _gains(report: Report) -> Chart | None:
         axes.plot([100 * end for end in gain.interval], [row, row], color=colour, linewidth=2)
         axes.plot(100 * gain.difference, row, "o", color=colour, markerfacecolor=fill)
     axes.set_yticks(range(len(ranked)), [key for key, _ in ranked])
+    axes.set_ylim(-0.7, len(ranked) - 0.3)
+    figure.set_figheight(1.4 + 0.28 * len(ranked))
     axes.axvline(0, color=_INK, linewidth=1)
     axes.grid(False, axis="y")
     caption = "Paired 95% intervals. A grey one includes 0: that difference is undecided."
@@ -194,5 +196,5 @@ def _thresholds(report: Report) -> Chart | None:
     for commits, (least, value, _) in points.items():
         place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
         axes.annotate(f"M={least:,}", (commits, value), fontsize=8, **place)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return Chart("thresholds", "Asking for more agreement trades commits for precision.", figure)

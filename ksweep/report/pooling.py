@@ -87,18 +87,18 @@ def pooled(
 ) -> Pooled:
     """`records` are whole judged draws, and `costs` has a row for each of their attempts."""
     draws, definition = Draws.of(records.rows), reader.definition(task)
-    places = draws.candidates.tolist()
+    ends = records.at(draws.candidates)
     candidates = Candidates(
-        rows=[records.rows[place] for place in places],
-        texts=[records.texts[place] for place in places],
-        failed_assertions=[records.failed_assertions[place] for place in places],
+        rows=ends.rows,
+        texts=ends.texts,
+        failed_assertions=ends.failed_assertions,
         tolerance=task.tolerance,
         has_several_outputs=task.kind != "tests" and len(definition.hidden) > 1,
         source=_Source(reader, task),
     )
     direct_arms = {arm for arm, role in roles.items() if role == "direct"}
-    numbers = {arm: number for number, arm in enumerate(roles)}
-    arms = np.array([numbers[row.arm] for row in candidates.rows])
+    numbers = {arm: number for number, arm in enumerate(reader.plan.arms) if arm in roles}
+    arms = ends.arms
     is_direct = np.isin(arms, [numbers[arm] for arm in direct_arms])
     texts = np.array(candidates.texts)
     signatures = candidates.signatures(signature_of(reader.plan), direct_arms)

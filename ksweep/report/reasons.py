@@ -40,7 +40,8 @@ def reasons_for(report: Report) -> Reasons:
     yield from _nulls("funnel.", report.funnel, no_direct | {"two_agree": general["thresholds"]})
     no_curve = dict.fromkeys(("k", "peak_k"), "the best rule has no use for more draws")
     no_step = {"peak_over_k": "k is the peak, or there is none", "last_step": "there is no curve"}
-    yield from _nulls("choice.", report.choice, no_curve | no_step)
+    one_arm = dict.fromkeys(("best_arm", "over_best_arm"), "there are not two program arms")
+    yield from _nulls("choice.", report.choice, no_curve | no_step | one_arm)
     for least, threshold in (report.thresholds or {}).items():
         never = dict.fromkeys(("precision", "precision_interval"), "it never commits")
         yield from _nulls(f"thresholds.{least}.", threshold, never)

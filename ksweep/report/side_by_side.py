@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ksweep.report.behaviours import Behaviour, Program, TaskView
 from ksweep.report.tables import say
-from ksweep.report.words import counted, printable, several, tidy
+from ksweep.report.words import by_arm, counted, printable, several, tidy
 
 _NARROWEST = 38
 _MOST_COLUMNS = 3
@@ -49,7 +49,7 @@ def _card(number: int, behaviour: Behaviour, program: Program, in_full: bool) ->
     copies = f" ({program.copies:,} copies)" if program.copies > 1 else ""
     head = Text.assemble(
         (f"{kind} {number}: {counted(behaviour.verdicts)}\n", f"bold {colour}"),
-        f"{several(behaviour.texts, 'text')}; from {counted(behaviour.arms)}\n",
+        f"{several(behaviour.texts, 'text')} from {by_arm(behaviour.arms)}\n",
         (printable(f"{program.arm}, draw {program.draw}{repair}{copies}"), "dim"),
     )
     facts = (

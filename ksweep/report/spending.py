@@ -29,29 +29,24 @@ class Spending:
         self._sums = {arm: np.zeros(len(COSTS)) for arm in plan.arms}
         self.logs = {arm: ArmLog() for arm in plan.arms}
 
-    def arms_of(self, records: Records) -> np.ndarray:
-        return np.array([self._numbers[row.arm] for row in records.rows], np.intp)
-
     def costs_of(self, records: Records) -> Values:
         """A row an attempt, and a column for each of COSTS."""
         costs = np.full((len(records.rows), len(COSTS)), np.nan)
         if any(records.facts):
             for column, name in enumerate(_MEASURED):
                 costs[:, column] = [facts.get(name, np.nan) for facts in records.facts]
-            arms = self.arms_of(records) if self._prices else None
             for arm, price in self._prices.items():
-                own = arms == self._numbers[arm]
+                own = records.arms == self._numbers[arm]
                 costs[own, -1] = costs[own, :2] @ [price.of(1, 0), price.of(0, 1)]
         return costs
 
     def add(self, task: str, records: Records, costs: Values) -> None:
-        arms = self.arms_of(records)
         for arm, log in self.logs.items():
-            own = arms == self._numbers[arm]
+            own = records.arms == self._numbers[arm]
             self._sums[arm] += costs[own].sum(axis=0)
             lacking = np.isnan(costs[own]).sum(axis=0).tolist()
             log.counts.update({f"lack {name}": n for name, n in zip(COSTS, lacking, strict=True)})
-            _note(log, task, records.where(own.tolist()), arm in self._greedy)
+            _note(log, task, records.at(np.flatnonzero(own)), arm in self._greedy)
 
     def added_to(
         self, arms: Mapping[str, ArmResult]

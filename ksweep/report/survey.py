@@ -1,6 +1,8 @@
 """Reading one pass of a run, a task at a time, into what every figure is made from."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from ksweep._errors import InputError
@@ -39,6 +41,19 @@ class Survey:
         return set().union(*offers)
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Collecting as rows are made takes a sixth of the time. Once a task is enough."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def take_survey(reader: Reader, part: Part, limits: Limits = NO_GROUPS) -> Survey:
     roles, recipes = chosen_arms(reader.plan.arms, part.arms), reader.recipes()
     census, spending = Census(reader, part), Spending(reader.plan, recipes)
@@ -57,6 +72,7 @@ def take_survey(reader: Reader, part: Part, limits: Limits = NO_GROUPS) -> Surve
     # finished is read a second time.
     found: list[tuple[Pooled, int]] = []
     for task in reader.plan.tasks:
+        gc.collect(0)
         records = reader.records(task)
         is_scored = census.add(task, records.rows)
         records = records.where(part.holds(records.rows))

@@ -28,8 +28,12 @@ def cut(text: str, most: int) -> str:
     )
 
 
-def counted(counts: Mapping[str, int]) -> str:
-    return printable(", ".join(f"{number:,} {name}" for name, number in counts.items()))
+def counted(counts: Mapping[str, int], form: str = "{1:,} {0}") -> str:
+    return printable(", ".join(form.format(*each) for each in counts.items()))
+
+
+def by_arm(counts: Mapping[str, int]) -> str:
+    return counted(counts, "{0} ({1:,})" if len(counts) > 1 else "{0}")
 
 
 def some(names: Sequence[str]) -> str:

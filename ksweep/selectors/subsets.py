@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ksweep.selectors.evidence import NO_GROUP, Evidence, Flags
 
 NO_PICK = -1
+_SPARSE = 64  # From here on, sorting the numbers is cheaper than counting into an array.
 
 Positions = NDArray[np.intp]
 
@@ -31,10 +32,12 @@ class Subsets:
         if votes.any():
             arm_count = int(self.whole.arm.max()) + 1
             ballots = votes.nonzero()[0] * (int(group.max()) + 1) + group[votes]
-            _, ballot, sizes = np.unique(ballots, return_inverse=True, return_counts=True)
+            if ballots.max() > _SPARSE * len(ballots):
+                ballots = np.unique(ballots, return_inverse=True)[1]
+            sizes = np.bincount(ballots)
             has_arm = np.zeros((arm_count, len(sizes)), np.bool_)
-            has_arm[self.whole.arm[self.members[votes]], ballot] = True
-            members[votes], arms[votes] = sizes[ballot], has_arm.sum(axis=0)[ballot]
+            has_arm[self.whole.arm[self.members[votes]], ballots] = True
+            members[votes], arms[votes] = sizes[ballots], sum(row[ballots] for row in has_arm)
         return members, arms
 
     def first_with_most(self, support: Positions | Flags, least: int | Positions) -> Positions:

@@ -51,13 +51,20 @@ def gaps(
     """In pool order."""
     if not orders:
         return
-    begun = {(row.draw, row.arm) for row in rows}
-    failed = {(row.draw, row.arm): row.attempt for row in open_draws(orders, rows) if row.verdict}
+    repairing = {arm: order for arm, order in orders.items() if order.repairs}
+    still_open = open_draws(repairing, rows) if repairing else ()
+    failed = {(row.draw, row.arm): row.attempt for row in still_open if row.verdict}
+    begun: dict[str, set[int]] = {arm: set() for arm in orders}
+    for row in rows:
+        if row.arm in begun:
+            begun[row.arm].add(row.draw)
+    if not failed and all(begun[a].issuperset(range(first_draw, orders[a].draws)) for a in orders):
+        return
     for draw in range(first_draw, max(order.draws for order in orders.values())):
         for arm, order in orders.items():
             if (draw, arm) in failed:
                 attempt = failed[draw, arm] + 1
                 yield Gap(draw, arm, attempt, refusals.get((arm, draw, attempt)))
-            elif draw < order.draws and (draw, arm) not in begun:
+            elif draw < order.draws and draw not in begun[arm]:
                 refusal = refusals.get((arm, EVERY_DRAW, 0)) or refusals.get((arm, draw, 0))
                 yield Gap(draw, arm, 0, refusal)

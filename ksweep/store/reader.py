@@ -117,7 +117,7 @@ class Reader:
     def records(self, task: PlannedTask) -> Records:
         """In pool order."""
         more = _RECORDS.format(_FAILED_ASSERTION if task.kind == "tests" else "NULL")
-        return Records.of(self._in_pool_order(self._query(task, more).fetchall()))
+        return Records.of(self._query(task, more).fetchall(), self.plan)
 
     def outcomes(self, task: PlannedTask, texts: Iterable[int]) -> Iterator[tuple[int, str, Any]]:
         """Each of those texts that is judged, with its detail and its cases."""

@@ -2,28 +2,58 @@
 
 import json
 from collections.abc import Sequence
-from itertools import compress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ksweep.store.plan import Plan
 from ksweep.tasks.verdicts import AttemptRow
 
+_NO_LIMIT = np.iinfo(np.int64).max
+_as_row = partial(tuple.__new__, AttemptRow)  # `_make`, without a call into Python for each.
 
-class Records(NamedTuple):
+
+def taken(column: Sequence[Any], places: NDArray[np.intp]) -> Sequence[Any]:
+    if np.array_equal(places, np.arange(len(column))):
+        return column
+    return [*map(column.__getitem__, places.tolist())]
+
+
+@dataclass(frozen=True)
+class Records:
     rows: Sequence[AttemptRow]
     texts: Sequence[int]
     facts: Sequence[dict[str, Any]]
     failed_assertions: Sequence[str | None]
+    arms: NDArray[np.intp]  # Each one's place among the plan's.
 
     @classmethod
-    def of(cls, stored: Sequence[tuple[Any, ...]]) -> "Records":
-        """From an `AttemptRow`'s columns, followed by the other three."""
+    def of(cls, stored: Sequence[tuple[Any, ...]], plan: Plan) -> "Records":
+        """The planned ones in pool order, from an `AttemptRow`'s columns and the next three."""
         if not stored:
-            return cls([], [], [], [])
+            return cls([], [], [], [], np.empty(0, np.intp))
         *columns, texts, facts, assertions = zip(*stored, strict=True)
-        rows = [*map(AttemptRow._make, zip(*columns, strict=True))]
-        # One call for all takes half the time of one each.
-        parsed = json.loads(f"[{','.join(facts)}]")
-        return cls(rows, texts, parsed, assertions)
+        numbers = {arm: number for number, arm in enumerate(plan.arms)}
+        arms = np.array([*map(numbers.get, columns[1], repeat(-1))])
+        draws, attempts = np.array(columns[0]), np.array(columns[2])
+        orders = map(plan.orders.get, plan.arms)
+        limits = np.array([*(o[:2] if o else [_NO_LIMIT] * 2 for o in orders), (0, 0)])[arms]
+        order = np.lexsort((attempts, arms, draws))
+        is_planned = (draws < limits[:, 0]) & (attempts <= limits[:, 1])
+        rows: list[Any] = [*map(_as_row, zip(*columns, strict=True))]
+        parsed = json.loads(f"[{','.join(facts)}]")  # Half the time of one call each.
+        return cls(rows, texts, parsed, assertions, arms).at(order[is_planned[order]])
+
+    def at(self, places: NDArray[np.intp]) -> "Records":
+        rows, texts, facts, assertions = (
+            taken(each, places)
+            for each in (self.rows, self.texts, self.facts, self.failed_assertions)
+        )
+        return Records(rows, texts, facts, assertions, self.arms[places])
 
     def where(self, flags: Sequence[bool]) -> "Records":
-        return self if all(flags) else Records._make([*compress(each, flags)] for each in self)
+        return self if all(flags) else self.at(np.flatnonzero(flags))

@@ -67,7 +67,7 @@ function listTasks() {
     const cells = task.arms.map(([passed, drawn]) => {
       const cell = element("td", {}, drawn ? `${passed}/${drawn}` : "");
       cell.style.background = colour([passed, drawn]);
-      cell.style.color = passed / drawn > 0.75 ? "white" : "";
+      cell.style.color = passed / drawn > 0.6 ? "white" : "";
       return cell;
     });
     const name = element("td", { className: "text" }, element("button", { title: task.id }, task.id));
@@ -75,7 +75,8 @@ function listTasks() {
     task.row.classList.toggle("chosen", task === chosen);
     return task.row;
   });
-  const headings = arms.map((arm) => element("th", {}, arm));
+  const headings = arms.map((arm) => element("th", { title: arm }, element("span", {}, arm)));
+  byId("task-list").classList.toggle("upright", arms.join("").length > 24);
   byId("task-list").replaceChildren(
     element("thead", {}, element("tr", {}, element("th", { className: "text" }, "task"), ...headings)),
     element("tbody", {}, ...rows),
@@ -91,6 +92,7 @@ function card(group) {
     const pairs = program.facts.map(([label, value]) => [element("dt", {}, label), element("dd", {}, value)]);
     facts.replaceChildren(...pairs.flat());
     code.textContent = program.text;
+    code.classList.toggle("code", /^ {2,}\S/m.test(program.text)); // Prose wraps, and indented text scrolls.
   };
   const origin = ({ origin, copies }) => (copies > 1 ? `${origin} (${copies} copies)` : origin);
   const options = group.programs.map((program) => element("option", {}, origin(program)));
@@ -99,7 +101,7 @@ function card(group) {
     ? element("select", { onchange, ariaLabel: "Which program" }, ...options)
     : element("small", {}, origin(group.programs[0]));
   const title = element("b", {}, `${group.direct ? "Direct answer: " : ""}${group.verdicts}`);
-  const header = element("header", {}, title, ` ${several(group.texts, "text")}; from ${group.arms}`, chooser);
+  const header = element("header", {}, title, element("small", {}, `${several(group.texts, "text")} from ${group.arms}`), chooser);
   show(group.programs[0]);
   return element("article", { className: group.passes ? "card passes" : "card" }, header, facts, code);
 }

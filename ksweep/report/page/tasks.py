@@ -7,7 +7,7 @@ from ksweep.analysis.results import Report
 from ksweep.report.behaviours import Viewer
 from ksweep.report.pooling import Member, Pooled
 from ksweep.report.survey import Survey
-from ksweep.report.words import counted, printable, tidy
+from ksweep.report.words import by_arm, counted, printable, tidy
 
 _BYTES = 10_000_000  # For all tasks' programs.
 _LONGEST_TEXT, _LONGEST_VALUE = 6000, 600
@@ -55,7 +55,7 @@ def _programs(survey: Survey, task: Pooled, room: int) -> dict[str, Any]:
             "direct": survey.roles[next(iter(group.arms))] == "direct",
             "passes": [*group.verdicts] == ["pass"],
             "verdicts": counted(group.verdicts),
-            "arms": counted(group.arms),
+            "arms": by_arm(group.arms),
             "texts": group.texts,
             "programs": [],
         }
