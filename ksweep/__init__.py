@@ -10,7 +10,7 @@ from ksweep._errors import InputError, KsweepError
 from ksweep._results import attempts, compare, export, report, show, verify
 from ksweep._version import __version__
 from ksweep.analysis.arm_results import ArmResult, PortfolioResult
-from ksweep.analysis.intervals import Difference
+from ksweep.analysis.estimates import Difference
 from ksweep.analysis.results import Missing, Report
 from ksweep.analysis.selector_results import SelectorResult
 from ksweep.cluster.doctor import Check, Diagnosis
@@ -18,10 +18,10 @@ from ksweep.cluster.dry_run import ArmEstimate, DryRun
 from ksweep.cluster.progress import Progress
 from ksweep.cluster.task_check import Finding, TaskCheck
 from ksweep.generation.messages import Reply, Request
-from ksweep.report.behaviours import TaskView
-from ksweep.report.comparing.comparison import Comparison
+from ksweep.report.comparing.results import Comparison
 from ksweep.report.evidence.verification import Verification
 from ksweep.report.rows import Attempt
+from ksweep.report.task_view import TaskView
 
 __all__ = [
     "ArmEstimate",

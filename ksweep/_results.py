@@ -1,4 +1,4 @@
-"""The public functions that read a run folder."""
+"""The public functions that read a run folder. They load numpy only when called."""
 
 import logging
 import os
@@ -8,21 +8,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ksweep._errors import InputError
-from ksweep.analysis.noise import Metric
 from ksweep.analysis.results import Report
-from ksweep.report.assembly import assemble
-from ksweep.report.behaviours import TaskView, view_of
-from ksweep.report.census import Part
-from ksweep.report.comparing.comparison import Comparison, compare_sides
-from ksweep.report.comparing.passes import Pass, passes_of
+from ksweep.report.comparing.results import Comparison
 from ksweep.report.destination import replacing
-from ksweep.report.evidence.bundle import write_bundle
 from ksweep.report.evidence.verification import Verification, verify_bundle
 from ksweep.report.exports import writer_for
-from ksweep.report.outputs import Outputs
 from ksweep.report.rows import Attempt, all_attempts
-from ksweep.report.survey import FOR_THE_PAGE, NO_GROUPS
-from ksweep.selectors.catalogue import selector_for, usual_selectors
+from ksweep.report.task_view import TaskView
 from ksweep.settings.options import check_whole, listed
 from ksweep.store.reader import open_run
 
@@ -49,6 +41,12 @@ def report(
     `html` is a file to write the page to. `figures` (SVG and PNG) and `tables` (Markdown and CSV)
     are folders.
     """
+    from ksweep.report.assembly import assemble
+    from ksweep.report.census import Part
+    from ksweep.report.outputs import Outputs
+    from ksweep.report.survey import FOR_THE_PAGE, NO_GROUPS
+    from ksweep.selectors.catalogue import usual_selectors
+
     for flag, value in (("--draws", draws), ("--attempts", attempts), ("--pass", pass_number)):
         check_whole(flag, value)
     chosen, part = usual_selectors(listed(selectors)), Part(listed(arms), draws, attempts)
@@ -71,6 +69,8 @@ def show(
     pass_number: int | None = None,
 ) -> TaskView:
     """One task's candidates, grouped by behaviour, with one program of each or every one."""
+    from ksweep.report.behaviours import view_of
+
     check_whole("--pass", pass_number)
     with open_run(Path(folder)) as reader:
         return view_of(reader.of_pass(pass_number or 1), str(task), every_program)
@@ -88,6 +88,11 @@ def compare(
 
     Each side is a run folder with its passes, or several that repeat one sweep with other seeds.
     """
+    from ksweep.analysis.noise import Metric
+    from ksweep.report.comparing.comparison import compare_sides
+    from ksweep.report.comparing.passes import Pass, passes_of
+    from ksweep.selectors.catalogue import selector_for
+
     check_whole("--k", k)
     if k and selector:
         raise InputError("--k is pass@k's, and a selector uses every draw. Give one of the two.")
@@ -126,6 +131,8 @@ def export(
     check_whole("--pass", pass_number)
     with open_run(Path(folder)) as reader, ExitStack() as stack:
         if bundle:
+            from ksweep.report.evidence.bundle import write_bundle
+
             if format or pass_number or not isinstance(output, str | os.PathLike):
                 raise InputError(
                     "a bundle is the whole run. Give it a path, and no --format or --pass."

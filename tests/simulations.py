@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksweep.analysis.intervals import UNDECIDED, Clusters
+from ksweep.analysis.estimates import UNDECIDED
+from ksweep.analysis.intervals import Clusters
 from ksweep.analysis.noise import gap_needed, noise_of_passes
 
 

@@ -149,4 +149,5 @@ def test_a_task_that_lags_cuts_the_tasks_before_it_too(tmp_path):
 
 def test_starting_up_loads_no_plotting_or_scipy():
     code = "import sys, ksweep.cli.main; print({'matplotlib', 'scipy', 'ray'} & {*sys.modules})"
+    code = f"import sys, ksweep; assert 'numpy' not in sys.modules; {code}"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

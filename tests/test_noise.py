@@ -51,6 +51,7 @@ def test_passes_and_disjoint_draws_both_find_the_true_floor(tmp_path):
     assert (result.a.noise.source, result.b.noise.source) == ("passes", "disjoint draws")
     assert [result.a.noise.floor, result.b.noise.floor] == pytest.approx([floor] * 2, rel=0.1)
     assert result.a.noise.totals == pytest.approx([e.pass_at_k[1] for e in ksweep.report(a).passes])
+    assert ksweep.report(a).noise == result.a.noise
     assert result.gap_needed == pytest.approx(1.96 * floor * np.sqrt(1 / 4 + 1), rel=0.1)
     assert (result.verdict, any(each.beyond_chance for each in result.changes)) == (
         "undecided",

@@ -6,7 +6,8 @@ from itertools import permutations
 import numpy as np
 
 from ksweep.analysis.arm_results import ArmResult, Overlap
-from ksweep.analysis.intervals import Clusters, Interval
+from ksweep.analysis.estimates import Interval
+from ksweep.analysis.intervals import Clusters
 from ksweep.analysis.pass_at_k import curve, k_values, pass_at_k
 from ksweep.analysis.pool import Pool
 from ksweep.analysis.tally import Tally

@@ -6,8 +6,9 @@ import numpy as np
 
 from ksweep.analysis.costs import mean_cost
 from ksweep.analysis.curves import TaskCurves
+from ksweep.analysis.estimates import BETTER
 from ksweep.analysis.figures import right_by_task
-from ksweep.analysis.intervals import BETTER, LEVEL, ROUNDING, Clusters, Values
+from ksweep.analysis.intervals import LEVEL, ROUNDING, Clusters, Values
 from ksweep.analysis.pool import Pool
 from ksweep.analysis.selector_results import Choice, Curves, Point, SelectorResult
 from ksweep.analysis.tally import Tally

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ksweep.analysis.curves import most_draws, task_curves
+from ksweep.analysis.estimates import Decision
 from ksweep.analysis.figures import right_by_task
-from ksweep.analysis.intervals import Difference, Values
+from ksweep.analysis.intervals import Values
 from ksweep.analysis.pool import Pool
 from ksweep.analysis.scoring import why_not
 from ksweep.analysis.tally import Tally
@@ -17,29 +18,6 @@ from ksweep.selectors.catalogue import selector_for
 MET, FAILED, TIE = "met", "failed", "tie"
 
 Side = Mapping[str, Any]  # A selector, an arm or a portfolio, and perhaps k.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Decision:
-    """Met: the interval lies above the margin. Failed: below it. Otherwise it is a tie."""
-
-    stated: dict[str, Any]
-    challenger: float | None = None
-    baseline: float | None = None
-    difference: Difference | None = None
-    outcome: str | None = None
-    consequence: str | None = None  # What the statement says this outcome means.
-    reason: str | None = None  # Why there is no outcome.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Study:
-    """`decision` is by the first statement. `amended` is by the latest, where that differs."""
-
-    stated_beforehand: bool
-    decision: Decision
-    amended: Decision | None
-    changes: list[str]
 
 
 class _NotMeasurable(Exception):

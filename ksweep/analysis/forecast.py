@@ -1,10 +1,10 @@
 """pass@k past the draws that were made, from a beta-binomial fit. A forecast, not a measurement."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from ksweep.analysis.estimates import Backtest, Forecast
 from ksweep.analysis.intervals import Values
 from ksweep.analysis.pass_at_k import k_values, pass_at_k
 from ksweep.selectors.evidence import Flags
@@ -13,26 +13,6 @@ FEWEST_TASKS, FEWEST_DRAWS = 10, 5
 _REACH = 10  # Times the draws that were made.
 _BACKTEST_REACH = 5
 _LOG_BOUNDS = (-12.0, 12.0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Backtest:
-    """The same method on each task's first `draws`, held against what all the draws measure."""
-
-    draws: int
-    k: int
-    forecast: float
-    measured: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Forecast:
-    """The tasks' pass rates are taken to follow Beta(alpha, beta)."""
-
-    alpha: float
-    beta: float
-    pass_at_k: dict[int, float]
-    backtest: Backtest | None
 
 
 def why_no_forecast(passed: Sequence[Flags]) -> str | None:

@@ -6,31 +6,18 @@ observation: the variance is the cluster-robust CR2, on Bell and McCaffrey's deg
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ksweep.analysis.estimates import BETTER, UNDECIDED, WORSE, Difference, Interval
+
 LEVEL = 0.95
 ROUNDING = 1e-9  # Sums of fractions of tasks are not exact.
-BETTER, WORSE, UNDECIDED = "better", "worse", "undecided"
 
 Values = NDArray[np.float64]  # One for each task.
-Interval = tuple[float, float]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Difference:
-    """Paired over tasks. It is undecided unless it is further from 0 than `resolvable`."""
-
-    difference: float
-    interval: Interval
-    resolvable: float
-    verdict: str
-    tasks_ahead: int
-    tasks_behind: int
 
 
 @cache

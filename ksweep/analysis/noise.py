@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ksweep.analysis.estimates import Noise
 from ksweep.analysis.intervals import LEVEL, ROUNDING, Values, ranks_within, t_quantile
 from ksweep.analysis.pass_at_k import pass_at_k
 from ksweep.analysis.pool import Pool
@@ -36,17 +37,6 @@ class Metric:
         if self.selector is None or (self.selector.is_uniform and pool.passed.size):
             return int(pool.passed.sum()), pool.passed.size
         return round(self.of(pool)), 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class Noise:
-    """`floor` is the standard deviation of one pass's figure, on these same tasks."""
-
-    source: str  # "passes" or "disjoint draws"
-    totals: list[float]
-    spread: float  # The highest total minus the lowest.
-    floor: float
-    degrees_of_freedom: float
 
 
 def noise_of_passes(values: Values) -> Noise:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ksweep.analysis.arm_results import ArmResult, Overlap, Pairing, PortfolioResult
-from ksweep.analysis.decision import Study
-from ksweep.analysis.forecast import Forecast
-from ksweep.analysis.intervals import Interval
+from ksweep.analysis.estimates import Forecast, Interval, Noise, Study
 from ksweep.analysis.selector_results import Choice, Curves, Funnel, SelectorResult, Threshold
 
 
@@ -106,6 +104,7 @@ class Report:
     portfolio_overlaps: list[Overlap]
     behaviours: Behaviours
     study: Study | None
+    noise: Noise | None  # Of pass@1, over the passes.
     by_task: dict[str, TaskResult]
     passes: list["Report"]
     missing: list[Missing]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ksweep.analysis.intervals import Difference, Interval
+from ksweep.analysis.estimates import Difference, Interval
 
 
 @dataclass(frozen=True, kw_only=True)

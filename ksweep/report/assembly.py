@@ -4,15 +4,19 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from ksweep.analysis import agreeing, audits
 from ksweep.analysis.arm_results import ArmResult
 from ksweep.analysis.arms import arm_figures, arm_overlaps, curve_intervals
 from ksweep.analysis.choice import choose, mean_curves
 from ksweep.analysis.curves import curve_ks, most_draws, task_curves
 from ksweep.analysis.decision import Measurer
+from ksweep.analysis.estimates import Noise
 from ksweep.analysis.figures import covered, selector_figures
 from ksweep.analysis.forecast import forecast, why_no_forecast
 from ksweep.analysis.intervals import LEVEL
+from ksweep.analysis.noise import noise_of_passes
 from ksweep.analysis.pass_at_k import curve
 from ksweep.analysis.pool import DRAWN, PASSED
 from ksweep.analysis.portfolios import pairings, portfolio_figures
@@ -59,14 +63,35 @@ def assemble(
         fired |= {
             (e.key, arm): e for e in audits.audit_passes(arm, own, first.recipes[arm], results)
         }
+    noise = _noise(reports)
     whole = dataclasses.replace(
         reports[0],
         complete=all(report.complete for report in reports),
         audits=[*fired.values()],
         missing=[each for report in reports for each in report.missing],
         passes=reports,
+        noise=noise,
+        reasons={
+            path: why for path, why in reports[0].reasons.items() if path != "noise" or not noise
+        },
     )
     return whole, first
+
+
+def _noise(reports: Sequence[Report]) -> Noise | None:
+    programs = [name for name, arm in reports[0].arms.items() if arm.role == "program"]
+    rates = [
+        {
+            task: sum(result.arms[arm][0] for arm in programs) / result.candidates
+            for task, result in report.by_task.items()
+            if result.candidates
+        }
+        for report in reports
+    ]
+    tasks = [task for task in rates[0] if all(task in each for each in rates)]
+    return (
+        noise_of_passes(np.array([[each[t] for t in tasks] for each in rates])) if tasks else None
+    )
 
 
 def _of_one_pass(survey: Survey, selectors: Sequence[Selector]) -> Report:
@@ -93,6 +118,7 @@ def _of_one_pass(survey: Survey, selectors: Sequence[Selector]) -> Report:
         study=study_of(survey, Measurer(pools, tally, survey.available, plan.settings["seed"])),
         by_task={each.task.name: _task_result(each, tally.arms) for each in survey.tasks},
         passes=[],
+        noise=None,
         failed_references={t.name: t.reference_failure for t in plan.tasks if t.reference_failure},
         reasons={},
         notes=[

@@ -1,10 +1,7 @@
 """One task's behaviours, each with its programs and what they gave against what was expected."""
 
-import dataclasses
 import difflib
-import json
 import reprlib
-from dataclasses import dataclass
 from typing import Any
 
 from ksweep._errors import InputError
@@ -12,67 +9,13 @@ from ksweep.analysis.signatures import as_plain
 from ksweep.report.census import Census, Part
 from ksweep.report.pooling import Group, Limits, Member, Pooled, pooled, signature_of
 from ksweep.report.spending import Spending
+from ksweep.report.task_view import Behaviour, Program, TaskView
 from ksweep.report.words import cut, some
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
 from ksweep.tasks.task import Task
 
 _LONGEST_VALUE = 2000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Program:
-    """One text, by its first candidate. The case is its first failing hidden one, or the first."""
-
-    arm: str
-    draw: int
-    attempt: int
-    copies: int
-    text: str
-    verdict: str
-    detail: str
-    visible_failure: str | None
-    given: str | None
-    expected: str | None
-    actual: str | None
-
-    def facts(self) -> dict[str, str]:
-        """What is known of how it did, by label."""
-        facts = {
-            self.verdict: self.detail,
-            "visible case": self.visible_failure,
-            "given": self.given,
-            "expected": self.expected,
-            "actual": self.actual,
-        }
-        return {label: value for label, value in facts.items() if value is not None}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Behaviour:
-    role: str
-    candidates: int
-    texts: int
-    arms: dict[str, int]
-    verdicts: dict[str, int]
-    programs: list[Program]  # The commonest first.
-
-
-@dataclass(frozen=True, kw_only=True)
-class TaskView:
-    """What `ksweep show` prints. The counts are of program candidates."""
-
-    task_id: str
-    prompt: str
-    signature: list[str]
-    candidates: int
-    texts: int
-    signatures: int
-    behaviours: list[Behaviour]  # The largest first.
-    failures: list[str]
-
-    def to_json(self) -> str:
-        return json.dumps(dataclasses.asdict(self), indent=2)
 
 
 def view_of(reader: Reader, name: str, every_program: bool) -> TaskView:

@@ -12,7 +12,8 @@ def heading(report: Report) -> Iterable[str]:
     settings = report.settings
     left_out = report.tasks_without_samples
     denominator = f" ({left_out:,} more left out for having no sample)" if left_out else ""
-    yield f"{report.tasks:,} tasks{denominator}, {report.candidates:,} candidates"
+    of_which = f", in the first of {len(report.passes)} passes" if report.passes else ""
+    yield f"{report.tasks:,} tasks{denominator}, {report.candidates:,} candidates{of_which}"
     counts = ", ".join(f"{count:,} {name}" for name, count in report.verdicts.items() if count)
     yield f"{report.attempts:,} attempts: {counts or 'none judged'}"
     yield (

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ksweep.analysis.decision import Measurer, Study
+from ksweep.analysis.decision import Measurer
+from ksweep.analysis.estimates import Study
 from ksweep.report.pooling import signature_of
 from ksweep.report.survey import Survey
 from ksweep.report.words import some

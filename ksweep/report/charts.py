@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from ksweep.analysis.intervals import BETTER, WORSE, Interval
+from ksweep.analysis.estimates import BETTER, WORSE, Interval
 from ksweep.analysis.results import Report
 from ksweep.report.sheets.ceilings import leading_selectors
 from ksweep.report.words import several

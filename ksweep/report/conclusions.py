@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from ksweep.analysis.arm_results import Pairing, Premium
-from ksweep.analysis.decision import FAILED, MET, TIE, Decision, name_of
-from ksweep.analysis.intervals import BETTER, ROUNDING, UNDECIDED, WORSE, Difference
+from ksweep.analysis.decision import FAILED, MET, TIE, name_of
+from ksweep.analysis.estimates import BETTER, UNDECIDED, WORSE, Decision, Difference
+from ksweep.analysis.intervals import ROUNDING
 from ksweep.analysis.results import Remark, Report
 from ksweep.analysis.selector_results import Choice
 from ksweep.report.words import gap, several, share, some, span

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
-from ksweep.analysis.candidates import Draws
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
 
@@ -49,6 +48,8 @@ def _flag(value: object) -> bool | None:
 
 def attempts_of(reader: Reader, task: PlannedTask) -> Iterator[tuple[Attempt, int]]:
     """In pool order, each with the id of its text."""
+    from ksweep.analysis.candidates import Draws
+
     details = reader.details(task)
     rows = [each.row for each in details]
     candidates = {

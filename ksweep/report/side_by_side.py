@@ -5,8 +5,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ksweep.report.behaviours import Behaviour, Program, TaskView
 from ksweep.report.tables import say
+from ksweep.report.task_view import Behaviour, Program, TaskView
 from ksweep.report.words import by_arm, counted, printable, several, tidy
 
 _NARROWEST = 38

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ksweep.analysis.intervals import Difference, Interval
+from ksweep.analysis.estimates import Difference, Interval
 
 MISSING = "-"
 

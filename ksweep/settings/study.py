@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ksweep._errors import InputError
-from ksweep.analysis.signatures import NAMES, compiled
-from ksweep.selectors.catalogue import selector_for
 from ksweep.settings.tables import Table
 
 _SIDES = ("challenger", "baseline")
@@ -27,6 +25,8 @@ def read_study(
 
 def _signature(top: Table) -> list[str]:
     from jinja2 import TemplateError
+
+    from ksweep.analysis.signatures import NAMES, compiled
 
     parts = [part.strip() for part in top.texts("signature")]
     mend = f"Write Jinja expressions, without braces, over {', '.join(NAMES)}."
@@ -66,6 +66,8 @@ def _side(
     arms: Collection[str] | None,
     portfolios: Mapping[str, Mapping[str, int]],
 ) -> dict[str, Any]:
+    from ksweep.selectors.catalogue import selector_for
+
     examples = 'a selector\'s key, { arm = "small", k = 3 } or { portfolio = "mixed" }'
     if not table.has(name):
         raise table.error(f'"{name}" is missing. Add it as {examples}.')

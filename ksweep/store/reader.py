@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ksweep._errors import InputError
 from ksweep.executor.runner.wire import unpack
@@ -15,9 +15,11 @@ from ksweep.store import folder
 from ksweep.store.gaps import Gap, Refusals, gaps
 from ksweep.store.intake import decode
 from ksweep.store.plan import Plan, PlannedTask, every_plan, load_plan
-from ksweep.store.records import Records
 from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import AttemptRow, Failure
+
+if TYPE_CHECKING:
+    from ksweep.store.records import Records
 
 _ATTEMPTS = """
 SELECT draw, arms.name, attempt, verdicts.verdict, visible_passed, eligible, behaviour,
@@ -114,8 +116,10 @@ class Reader:
         """By arm, why the last command stopped drawing."""
         return dict(self._connection.execute("SELECT arm, reason FROM halts").fetchall())
 
-    def records(self, task: PlannedTask) -> Records:
+    def records(self, task: PlannedTask) -> "Records":
         """In pool order."""
+        from ksweep.store.records import Records  # Every actor imports this module, and not numpy.
+
         more = _RECORDS.format(_FAILED_ASSERTION if task.kind == "tests" else "NULL")
         return Records.of(self._query(task, more).fetchall(), self.plan)
 
@@ -141,10 +145,10 @@ class Reader:
         rows = self._connection.execute("SELECT arm, body FROM recipes").fetchall()
         return {arm: json.loads(body) for arm, body in rows if arm in self.plan.orders}
 
-    def prompts(self, task: PlannedTask) -> dict[str, str]:
-        query = "SELECT arm, body FROM prompts WHERE task = ? AND arm = ?"
-        found = (self._connection.execute(query, (task.task, arm)) for arm in self.plan.orders)
-        return {arm: body for rows in found for arm, body in rows.fetchall()}
+    def prompt(self, task: PlannedTask, arm: str) -> str | None:
+        query = "SELECT body FROM prompts WHERE task = ? AND arm = ?"
+        rows = self._connection.execute(query, (task.task, arm)).fetchall()
+        return rows[0][0] if rows else None
 
     def plans(self) -> Iterator[Plan]:
         """Of every command that changed something, the earliest first."""

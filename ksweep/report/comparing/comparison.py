@@ -1,70 +1,21 @@
 """The change from one side to the other: in total, against the noise, and task by task."""
 
-import dataclasses
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from ksweep._errors import InputError
+from ksweep.analysis.estimates import UNDECIDED, Noise
 from ksweep.analysis.figures import clusters_of
-from ksweep.analysis.intervals import ROUNDING, UNDECIDED, Difference, Interval, Values
-from ksweep.analysis.noise import (
-    Metric,
-    Noise,
-    beyond_chance,
-    gap_needed,
-    noise_of_draws,
-    noise_of_passes,
-)
+from ksweep.analysis.intervals import ROUNDING, Values
+from ksweep.analysis.noise import Metric, beyond_chance, gap_needed, noise_of_draws, noise_of_passes
 from ksweep.executor.jobs import digest
 from ksweep.report.comparing import passes as checks
 from ksweep.report.comparing.passes import Pass
+from ksweep.report.comparing.results import Comparison, Side, TaskChange
 from ksweep.report.conclusions import FEW_TASKS
 from ksweep.report.words import several, some
-
-
-@dataclass(frozen=True, kw_only=True)
-class Side:
-    passes: list[str]
-    value: float  # The mean of its passes.
-    interval: Interval
-    noise: Noise | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class TaskChange:
-    task_id: str
-    a: float
-    b: float
-    change: float
-    a_counts: tuple[int, int]  # Successes and trials, over all passes.
-    b_counts: tuple[int, int]
-    beyond_chance: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
-    """What `ksweep compare` prints. Differences are B minus A."""
-
-    metric: str
-    tasks: int
-    a: Side
-    b: Side
-    difference: Difference
-    gap_needed: float | None
-    beats_noise: bool | None
-    verdict: str
-    gained: float  # The gains and the losses, each summed as a share of all tasks.
-    lost: float
-    changes: list[TaskChange]  # The largest first.
-    notes: list[str]
-    reasons: dict[str, str]
-
-    def to_json(self) -> str:
-        return json.dumps(dataclasses.asdict(self), indent=2, allow_nan=False)
 
 
 def compare_sides(a: Sequence[Pass], b: Sequence[Pass], metric: Metric) -> Comparison:
@@ -80,12 +31,17 @@ def compare_sides(a: Sequence[Pass], b: Sequence[Pass], metric: Metric) -> Compa
     clusters = clusters_of([a[0].pools[task] for task in tasks])
     (ours, a_noise), (theirs, b_noise) = (_measured(side, tasks, metric) for side in (a, b))
     difference = clusters.difference(theirs, ours)
-    needed = gap_needed([(a_noise, len(a)), (b_noise, len(b))]) if a_noise and b_noise else None
+    too_few = "has one pass, and too few draws a task to split in two"
+    noises = {"a": a_noise, "b": b_noise}
+    reasons = {f"{name}.noise": f"it {too_few}" for name in noises if not noises[name]}
+    needed, why_not = None, f"a side {too_few}"
+    if len(a) == len(b) == 1 and checks.hold_the_same_samples(a[0], b[0]):
+        why_not = "both sides hold the same samples, so any change comes from their grading"
+    elif a_noise and b_noise:
+        needed = gap_needed([(a_noise, len(a)), (b_noise, len(b))])
+    if needed is None:
+        reasons |= dict.fromkeys(("gap_needed", "beats_noise"), why_not)
     beats_noise = None if needed is None else abs(difference.difference) > needed + ROUNDING
-    too_few = "it has one pass, and too few draws a task to split in two"
-    reasons = {f"{n}.noise": too_few for n, noise in (("a", a_noise), ("b", b_noise)) if not noise}
-    if reasons:
-        reasons |= dict.fromkeys(("gap_needed", "beats_noise"), "a side's noise is unknown")
 
     def side(passes: Sequence[Pass], values: Values, noise: Noise | None) -> Side:
         names, interval = [each.name for each in passes], clusters.interval(values)
@@ -162,23 +118,18 @@ def _notes(
         yield f"From A to B: {'; '.join(changed)}."
     if share_seeds:
         yield "A and B share seeds, so the gap that is needed may be overstated."
-    elif checks.hold_the_same_samples(a[0], b[0]):
-        yield "A and B hold the same samples: any change comes from how they were graded."
-    if edited := _edited(a[0], b[0], {*tasks}):
+    if edited := _edited(a[0], b[0]):
         yield f"Tasks whose hidden cases differ between A and B: {len(edited):,} ({some(edited)})."
     if any(
-        len(side) > 1 and 0 < len(side[0].survey.recipes) < len(side[0].survey.roles)
-        for side in (a, b)
+        len(side) > 1 and 0 < len(side[0].live_arms) < len(side[0].survey.roles) for side in (a, b)
     ):
         yield "Recorded arms are the same in every pass, so their noise is not in the floor."
 
 
-def _edited(a: Pass, b: Pass, tasks: set[str]) -> list[str]:
-    theirs = {each.task.name: each.task for each in b.survey.tasks}
+def _edited(a: Pass, b: Pass) -> list[str]:
     return [
-        name
-        for each in a.survey.tasks
-        if (name := each.task.name) in tasks
-        and digest(a.survey.reader.definition(each.task).hidden)
-        != digest(b.survey.reader.definition(theirs[name]).hidden)
+        ours.name
+        for ours, theirs in checks.shared_tasks(a, b)
+        if digest(a.survey.reader.definition(ours).hidden)
+        != digest(b.survey.reader.definition(theirs).hidden)
     ]

@@ -11,10 +11,11 @@ from ksweep._errors import InputError
 from ksweep.analysis.noise import Metric
 from ksweep.analysis.pool import Pool
 from ksweep.analysis.scoring import why_not
-from ksweep.executor.jobs import digest
 from ksweep.report.census import Part
 from ksweep.report.changes import differences
 from ksweep.report.survey import Survey, take_survey
+from ksweep.report.words import cut
+from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
 
 _LIMITS = ("timeout", "memory", "restricted", "visible")
@@ -28,20 +29,18 @@ class Pass:
     pools: dict[str, Pool]  # By task: those on which the metric can be computed.
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """All that is meant to be the same in a repeat. Recorded arms are named by their files."""
-        plan, recipes = self.survey.reader.plan, self.survey.recipes
+    def live_arms(self) -> list[str]:
+        return [arm for arm in self.survey.roles if arm in self.survey.recipes]
+
+    def settings(self, arms: Sequence[str]) -> dict[str, Any]:
+        """What a repeat keeps. Recorded arms are named by their files, so theirs may differ."""
+        plan = self.survey.reader.plan
         settings = {name: plan.settings.get(name) for name in _LIMITS}
-        for arm in (arm for arm in self.survey.roles if arm in recipes):
-            prompts = [self.survey.reader.prompts(each.task).get(arm) for each in self.survey.tasks]
-            order = plan.orders[arm]
-            own = {**recipes[arm], "draws": order.draws, "repairs": order.repairs}
-            own["prompts"] = {
-                each.task.name: digest(prompt).hex()[:8]
-                for each, prompt in zip(self.survey.tasks, prompts, strict=True)
-            }
-            settings |= {f"arm {arm}'s {name}": own[name] for name in own if name != "seed"}
-        return settings
+        for arm in arms:
+            own = {**self.survey.recipes[arm], **plan.orders[arm]._asdict()}
+            kept = (name for name in own if name not in ("seed", "price"))
+            settings |= {f"arm {arm}'s {name}": own[name] for name in kept}
+        return settings | {"the list of live arms": self.live_arms}
 
 
 def passes_of(name: str, reader: Reader, arms: Sequence[str], metric: Metric) -> list[Pass]:
@@ -67,14 +66,24 @@ def passes_of(name: str, reader: Reader, arms: Sequence[str], metric: Metric) ->
     return passes
 
 
+def shared_tasks(a: Pass, b: Pass) -> list[tuple[PlannedTask, PlannedTask]]:
+    theirs = {each.task.name: each.task for each in b.survey.tasks}
+    return [(e.task, theirs[e.task.name]) for e in a.survey.tasks if e.task.name in theirs]
+
+
 def differing_settings(a: Pass, b: Pass) -> list[str]:
-    ours, theirs = a.settings, b.settings
-    for name in (name for name in ours.keys() & theirs.keys() if name.endswith("'s prompts")):
-        if all(theirs[name].get(task, prompt) == prompt for task, prompt in ours[name].items()):
-            del ours[name], theirs[name]
+    arms = [arm for arm in a.live_arms if arm in b.live_arms]
+    found = differences(a.settings(arms), b.settings(arms))
     return [
-        f"{name} differ" if name.endswith("'s prompts") else f"{name} is {old} and {new}"
-        for name, old, new in differences(ours, theirs)
+        *(f"{name} is {cut(old, 60)} and {cut(new, 60)}" for name, old, new in found),
+        *(
+            f"arm {arm}'s prompts differ"
+            for arm in arms
+            if any(
+                a.survey.reader.prompt(ours, arm) != b.survey.reader.prompt(theirs, arm)
+                for ours, theirs in shared_tasks(a, b)
+            )
+        ),
     ]
 
 
@@ -83,7 +92,7 @@ def share_seeds(a: Pass, b: Pass) -> bool:
         ours, theirs = (each.survey.spending.logs[arm].seeds for each in (a, b))
         pairs = [(ours[task], theirs[task]) for task in ours.keys() & theirs.keys()]
         shared = sum(len(np.intersect1d(*pair)) for pair in pairs)
-        is_one_file = a.survey.reader.plan is b.survey.reader.plan and arm not in a.survey.recipes
+        is_one_file = a.survey.reader.plan is b.survey.reader.plan and arm not in a.live_arms
         if not is_one_file and shared > _CHANCE_OVERLAP * sum(min(map(len, p)) for p in pairs):
             return True
     return False
@@ -91,14 +100,12 @@ def share_seeds(a: Pass, b: Pass) -> bool:
 
 def hold_the_same_samples(a: Pass, b: Pass) -> bool:
     """Recorded samples need not say their seeds. Equal texts throughout tell the same."""
-    if a.survey.recipes or b.survey.recipes:
+    if a.live_arms or b.live_arms:
         return False
-    theirs = {each.task.name: each.task for each in b.survey.tasks}
     return all(
-        a.survey.reader.text_digests(each.task, a.survey.roles)
-        == b.survey.reader.text_digests(theirs[each.task.name], b.survey.roles)
-        for each in a.survey.tasks
-        if each.task.name in theirs
+        a.survey.reader.text_digests(ours, a.survey.roles)
+        == b.survey.reader.text_digests(theirs, b.survey.roles)
+        for ours, theirs in shared_tasks(a, b)
     )
 
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
-from ksweep.analysis.intervals import UNDECIDED
-from ksweep.analysis.noise import Noise
+from ksweep.analysis.estimates import UNDECIDED, Noise
 from ksweep.report import words
-from ksweep.report.comparing.comparison import Comparison, Side
+from ksweep.report.comparing.results import Comparison, Side
 from ksweep.report.sheets.sheet import Column, Sheet, interval, share, text
 from ksweep.report.tables import print_sheet, say
 
@@ -36,7 +35,7 @@ def _answers(comparison: Comparison) -> Iterator[tuple[str, str]]:
         f"{100 * difference.resolvable:.1f}.",
     )
     if comparison.gap_needed is None:
-        yield "Noise:", "unknown, as a side has one pass and too few draws to split. Use --passes."
+        yield "Noise:", f"no gap is given, as {comparison.reasons['gap_needed']}."
     else:
         yield (
             "Noise:",
@@ -47,7 +46,7 @@ def _answers(comparison: Comparison) -> Iterator[tuple[str, str]]:
     yield (
         "By task:",
         f"{difference.tasks_ahead:,} gain ({words.points(comparison.gained)} points in all) and "
-        f"{difference.tasks_behind:,} lose ({words.points(-comparison.lost)}). Beyond chance: "
+        f"{difference.tasks_behind:,} lose (-{100 * comparison.lost:.1f}). Beyond chance: "
         f"{sum(change > 0 for change in real):,} up, {sum(change < 0 for change in real):,} down."
         + (" These cancel in the total." if real and min(real) < 0 < max(real) else ""),
     )
@@ -65,7 +64,8 @@ def _sides(comparison: Comparison) -> Sheet:
     columns = [text("side"), share(comparison.metric), interval(), Column("floor", in_points)]
     columns += [Column("spread", in_points), text("measured on")]
     legend = [
-        "floor: one pass's standard deviation, in points. spread: highest minus lowest total."
+        "floor: a whole pass's standard deviation, in points.",
+        "spread: the highest total minus the lowest, of what it was measured on.",
     ]
     rows = [row("A", comparison.a), row("B", comparison.b)]
     has_noise = comparison.a.noise or comparison.b.noise

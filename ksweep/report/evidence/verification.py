@@ -118,7 +118,8 @@ class _Check:
                 except _MALFORMED:
                     self._changed("is no row")
                     continue
-                if row.get(ROW_HASH) != row_hash(row):
+                is_coherent = bool(row.get("passed")) == (row.get("verdict") == "pass")
+                if row.get(ROW_HASH) != row_hash(row) or not is_coherent:
                     self._changed(f"({where}) was changed")
                 yield row
 

@@ -1,5 +1,6 @@
 """The tables against k."""
 
+from ksweep.analysis.noise import gap_needed
 from ksweep.analysis.results import Report
 from ksweep.report import words
 from ksweep.report.sheets.selectors import COST_COLUMNS, cost_cells
@@ -98,7 +99,12 @@ def _passes(report: Report) -> Sheet:
         for each in report.passes
     )
     columns = [text("pass"), Column("tasks"), share("pass@1"), *map(Column, keys)]
-    legend = ["`ksweep compare` turns passes into a noise floor."]
+    legend = []
+    if noise := report.noise:
+        legend.append(
+            f"Noise floor: pass@1 has a standard deviation of {100 * noise.floor:.2f} points. Two "
+            f"single passes must differ by {100 * gap_needed([(noise, 1)] * 2):.1f} to beat it."
+        )
     return Sheet.of("passes", "Passes (the other tables are of the first)", columns, rows, legend)
 
 

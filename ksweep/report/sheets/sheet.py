@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from ksweep.analysis.intervals import Difference
+from ksweep.analysis.estimates import Difference
 from ksweep.report import words
 
 
