@@ -80,6 +80,12 @@ def test_k_is_where_the_curve_levels_off(tmp_path):
     assert (report.choice.k, curve[50].accuracy) == (10, report.selectors["first_passing"].accuracy)
 
 
+def test_a_rule_that_peaks_early_is_pointed_out(tmp_path):
+    kinds = (30, {"direct": "R", "a": "XXXyyyyy"}), (30, {"direct": "X", "a": "RRRRRRRR"})
+    # All three wrong programs are in 1 of the 56 triples.
+    assert "consensus_3 gets 99.1% at 3" in said(report_of(tmp_path, *kinds))["k"]
+
+
 def test_thresholds_and_the_funnel(tmp_path):
     tasks = [("RRR", "X"), ("XXR", "R"), ("RXy", "?"), ("Rxy", "R"), ("!xy", "R")]
     report = report_of(tmp_path, *((1, {"direct": d, "a": a}) for a, d in tasks))

@@ -1,6 +1,7 @@
 """The figures of a report. Importing this loads matplotlib."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ _INK, _GREY, _PALE = "#1f2733", "#707986", "#e4e7ec"
 # Okabe and Ito's, which the colour-blind can tell apart.
 _BLUE, _ORANGE, _GREEN, _PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 _LINES = {
-    "coverage": ("coverage (a ceiling)", _INK, "--"),
+    "coverage": ("coverage (programs' ceiling)", _INK, "--"),
     "oracle": ("oracle (a ceiling)", _PURPLE, "--"),
     "random": ("random", _GREY, "-"),
     "direct": ("direct", _GREY, ":"),
@@ -79,10 +80,19 @@ def _canvas(title: str, across: str, up: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
+def _spaced(positions: Sequence[float], least: float) -> list[int]:
+    """Those whose labels have room. `least` is a share of the whole range."""
+    kept, room = [0], least * abs(positions[-1] - positions[0])
+    for place, position in enumerate(positions):
+        if abs(position - positions[kept[-1]]) > room:
+            kept.append(place)
+    return kept
+
+
 def _in_logs(axes: Axes, xs: Sequence[float], are_counts: bool = True) -> None:
     axes.set_xscale("log")
     if are_counts and len(xs) <= 10:
-        axes.set_xticks(xs)
+        axes.set_xticks([xs[place] for place in _spaced([*map(math.log, xs)], 0.045)])
     else:
         axes.xaxis.set_major_locator(LogLocator(subs=(1,) if xs[-1] > 300 * xs[0] else (1, 2, 5)))
     axes.xaxis.set_minor_locator(NullLocator())
@@ -111,6 +121,8 @@ def _curves(report: Report) -> Iterator[Chart]:
         return  # It would repeat pass@k.
     keys += ["direct", "oracle"] if "direct" in curves.selectors else []
     lines = {"coverage": curves.coverage, **{key: curves.selectors[key] for key in keys}}
+    # More bands than three blur into one.
+    banded = [*lines] if len(lines) <= 3 else ["coverage", report.choice and report.choice.selector]
     scales = {"k": ("k, program draws a task", [*map(float, curves.cost)])}
     if all(cost.completion_tokens for cost in curves.cost.values()):
         costs = curves.cost.values()
@@ -122,7 +134,7 @@ def _curves(report: Report) -> Iterator[Chart]:
         figure, axes = _canvas(title, across, "tasks answered rightly")
         for key, line in sorted(lines.items(), key=lambda item: -[*item[1].values()][-1].accuracy):
             points = {x: point.accuracy for x, point in zip(xs, line.values(), strict=True)}
-            band = None if key in ("direct", "oracle") else [p.interval for p in line.values()]
+            band = [point.interval for point in line.values()] if key in banded else None
             _line(axes, points, band, _LINES.get(key, (key, _GREEN, "-")))
         _in_logs(axes, xs, are_counts=name == "k")
         figure.legend(loc="outside lower center", ncols=3)
@@ -192,9 +204,13 @@ def _thresholds(report: Report) -> Chart | None:
     title = "Precision as the consensus threshold rises"
     figure, axes = _canvas(title, "tasks on which consensus_M commits", "commits that are right")
     precision = {commits: point[1] for commits, point in points.items()}
-    _line(axes, precision, [point[2] for point in points.values()], ("", _ORANGE, "-"))
-    for commits, (least, value, _) in points.items():
-        place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
-        axes.annotate(f"M={least:,}", (commits, value), fontsize=8, **place)
+    _line(axes, precision, None, ("", _ORANGE, "-"))
+    lows, highs = zip(*(point[2] for point in points.values()), strict=True)
+    axes.vlines([*points], lows, highs, color=_ORANGE, alpha=0.3)
+    loosest_first = [*points][::-1]
+    for commits in (loosest_first[place] for place in _spaced(loosest_first, 0.1)):
+        label, spot = f"M={points[commits][0]:,}", (commits, precision[commits])
+        axes.annotate(label, spot, (4, 5), textcoords="offset points", fontsize=8)
+    axes.margins(0.08)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    return Chart("thresholds", "Asking for more agreement trades commits for precision.", figure)
+    return Chart("thresholds", "What asking for more agreement buys, with 95% intervals.", figure)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ksweep.analysis.arm_results import Pairing, Premium
+from ksweep.analysis.choice import NEAR_THE_PEAK
 from ksweep.analysis.decision import FAILED, MET, TIE, name_of
 from ksweep.analysis.estimates import BETTER, UNDECIDED, WORSE, Decision, Difference
 from ksweep.analysis.intervals import ROUNDING
 from ksweep.analysis.results import Remark, Report
-from ksweep.analysis.selector_results import Choice
+from ksweep.analysis.selector_results import Choice, Curves
 from ksweep.report.words import gap, several, share, some, span
 
 TITLES = {
@@ -120,7 +121,7 @@ def _winner(choice: Choice, level: str, baseline: str) -> Sentences:
     else:
         yield f"Undecided. {choice.selector} does best, with {gain}."
         if choice.gain.verdict == BETTER:
-            yield f"The best of {choice.tried} could gain that by chance."
+            yield f"The best of {choice.tried} different rules could gain that by chance."
     close = {key: lead for key, lead in choice.leads.items() if lead.verdict == UNDECIDED}
     equal = [key for key, lead in close.items() if not lead.tasks_ahead + lead.tasks_behind]
     if equal:
@@ -145,6 +146,21 @@ def _k(report: Report) -> Sentences:
         yield f"Its peak, at {choice.peak_k:,}, adds {_judged(choice.peak_over_k)}."
     if step and (choice.k == most or step.verdict == WORSE):
         yield f"The last step, from {[*curve][-2]:,} to {most:,}, gives {_judged(step)}."
+    yield from _other_rule(report, report.curves, choice.k, curve[choice.k].accuracy)
+
+
+def _other_rule(report: Report, curves: Curves, k: int, accuracy: float) -> Sentences:
+    """The best rule on the whole pool need not be the best on fewer draws."""
+    points = [
+        (point.accuracy, draws, key)
+        for key, curve in curves.selectors.items()
+        if (result := report.selectors[key]) and result.deployable
+        for draws, point in curve.items()
+    ]
+    near = [each for each in points if each[0] > max(points)[0] - NEAR_THE_PEAK - ROUNDING]
+    other, draws, key = min(near, key=lambda each: (each[1], -each[0]))
+    if draws < k or other > accuracy + NEAR_THE_PEAK:
+        yield f"Worth a look: {key} gets {share(other)} at {draws:,}."
 
 
 def _ceiling(report: Report) -> Sentences:
