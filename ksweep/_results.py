@@ -137,9 +137,8 @@ def export(
                 raise InputError(
                     "a bundle is the whole run. Give it a path, and no --format or --pass."
                 )
-            _log.info(
-                "Wrote %s. Its SHA-256 is %s.", output, write_bundle(Path(folder), Path(output))
-            )
+            fingerprint = write_bundle(Path(folder), Path(output))
+            _log.info("Wrote %s. Its SHA-256 is %s.", output, fingerprint)
             return
         if isinstance(output, str | os.PathLike):
             output = stack.enter_context(replacing(Path(output), Path(folder)))

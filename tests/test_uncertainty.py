@@ -45,7 +45,7 @@ def test_a_few_wins_and_no_loss_are_undecided():
     verdicts = [clusters.difference(1.0 * (np.arange(100) < n), nothing).verdict for n in (0, 4, 5)]
     assert (verdicts, clusters.smallest_gap()) == (["undecided", "undecided", "better"], 0.05)
     assert clusters.difference(nothing, nothing).resolvable > 0.03
-    assert clusters.interval(nothing)[1] > 0.03
+    assert clusters.interval(np.linspace(0, 1e-4, 100))[1] >= clusters.interval(nothing)[1] > 0.03
 
 
 def test_one_task_resolves_nothing_and_one_family_is_no_cluster():

@@ -1,6 +1,7 @@
 """From a task's attempts to its candidates: what each draw ends with."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ class Draws(NamedTuple):
 
         The attempts must come in pool order, each draw's from its first on.
         """
+        if not any(map(attrgetter("attempt"), attempts)):
+            return cls(np.arange(len(attempts)), np.arange(len(attempts)))
         starts: list[int] = []
         candidates: list[int] = []
         is_open = False

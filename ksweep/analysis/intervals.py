@@ -58,12 +58,14 @@ class Clusters:
         mean, variance = float(values.mean()), self._variance(values)
         if self.count < 2:
             return 0.0, 1.0
+        unseen = _unseen(self.count)
         if variance < ROUNDING**2:
-            return mean * (1 - _unseen(self.count)), mean + (1 - mean) * _unseen(self.count)
+            return mean * (1 - unseen), mean + (1 - mean) * unseen
         pull = t_quantile(self._freedom) ** 2 * variance / (mean * (1 - mean))
         centre = (mean + pull / 2) / (1 + pull)
         half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
-        return max(centre - half, 0.0), min(centre + half, 1.0)
+        # Tasks that are all nearly sure must not promise more than tasks that are all sure.
+        return min(max(centre - half, 0.0), 1 - unseen), max(min(centre + half, 1.0), unseen)
 
     def difference(self, ours: Values, theirs: Values, level: float = LEVEL) -> Difference:
         gaps = np.where(np.abs(ours - theirs) < ROUNDING, 0.0, ours - theirs)

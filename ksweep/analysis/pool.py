@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -84,13 +85,12 @@ class PoolBuilder:
         return self
 
     def _count(self, candidates: list[AttemptRow], first_verdicts: list[str | None]) -> None:
-        kinds = Counter(
-            (row.arm, row.verdict == "pass", row.visible_passed, first == "pass", row.attempt > 0)
-            for row, first in zip(candidates, first_verdicts, strict=True)
-        )
-        for (arm, passed, visible, first_passed, repaired), count in kinds.items():
+        kinds = map(attrgetter("arm", "verdict", "visible_passed", "attempt"), candidates)
+        for (kind, first), count in Counter(zip(kinds, first_verdicts, strict=True)).items():
+            arm, verdict, visible, attempt = kind
+            passed, first_passed = verdict == "pass", first == "pass"
             columns = (1, passed, visible is not None, bool(visible), bool(visible and passed))
-            row = np.array([*columns, first_passed, repaired])
+            row = np.array([*columns, first_passed, attempt > 0])
             self._by_arm[self._arm_numbers[arm]] += count * row
             self._first_attempts_passed += count * (first_passed and arm not in self._direct_arms)
 

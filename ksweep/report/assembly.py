@@ -4,27 +4,25 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from ksweep.analysis import agreeing, audits
 from ksweep.analysis.arm_results import ArmResult
 from ksweep.analysis.arms import arm_figures, arm_overlaps, curve_intervals
 from ksweep.analysis.choice import choose, mean_curves
 from ksweep.analysis.curves import curve_ks, most_draws, task_curves
 from ksweep.analysis.decision import Measurer
-from ksweep.analysis.estimates import Noise
 from ksweep.analysis.figures import covered, selector_figures
 from ksweep.analysis.forecast import forecast, why_no_forecast
 from ksweep.analysis.intervals import LEVEL
-from ksweep.analysis.noise import noise_of_passes
 from ksweep.analysis.pass_at_k import curve
 from ksweep.analysis.pool import DRAWN, PASSED
 from ksweep.analysis.portfolios import pairings, portfolio_figures
 from ksweep.analysis.results import Behaviours, Remark, Report, TaskResult, Uncertainty, Variety
 from ksweep.analysis.tally import Tally
+from ksweep.report.across_passes import of_all_passes
+from ksweep.report.cautions import warnings
 from ksweep.report.census import Part
 from ksweep.report.changes import note_on_signature, study_of
-from ksweep.report.conclusions import conclusions, warnings
+from ksweep.report.conclusions import conclusions
 from ksweep.report.notes import notes_on, notes_on_part
 from ksweep.report.pooling import Limits, Pooled, signature_of
 from ksweep.report.reasons import reasons_for
@@ -53,45 +51,7 @@ def assemble(
         survey = take_survey(reader.of_pass(number), part)
         reports.append(_of_one_pass(survey, selectors))
         logs.append(survey.spending.logs)
-    fired = {(each.key, each.arm): each for each in reports[0].audits}
-    for report in reports[1:]:
-        for each in report.audits:
-            labelled = f"Pass {report.pass_number}: {each.message}"
-            fired.setdefault((each.key, each.arm), dataclasses.replace(each, message=labelled))
-    for arm in (arm for arm in first.roles if arm in first.recipes):
-        own, results = [each[arm] for each in logs], [report.arms[arm] for report in reports]
-        fired |= {
-            (e.key, arm): e for e in audits.audit_passes(arm, own, first.recipes[arm], results)
-        }
-    noise = _noise(reports)
-    whole = dataclasses.replace(
-        reports[0],
-        complete=all(report.complete for report in reports),
-        audits=[*fired.values()],
-        missing=[each for report in reports for each in report.missing],
-        passes=reports,
-        noise=noise,
-        reasons={
-            path: why for path, why in reports[0].reasons.items() if path != "noise" or not noise
-        },
-    )
-    return whole, first
-
-
-def _noise(reports: Sequence[Report]) -> Noise | None:
-    programs = [name for name, arm in reports[0].arms.items() if arm.role == "program"]
-    rates = [
-        {
-            task: sum(result.arms[arm][0] for arm in programs) / result.candidates
-            for task, result in report.by_task.items()
-            if result.candidates
-        }
-        for report in reports
-    ]
-    tasks = [task for task in rates[0] if all(task in each for each in rates)]
-    return (
-        noise_of_passes(np.array([[each[t] for t in tasks] for each in rates])) if tasks else None
-    )
+    return of_all_passes(reports, logs, first.recipes), first
 
 
 def _of_one_pass(survey: Survey, selectors: Sequence[Selector]) -> Report:

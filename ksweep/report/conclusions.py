@@ -19,8 +19,6 @@ TITLES = {
     "second_arm": "Is a second arm worth it?",
     "resolution": "How small a gap shows?",
 }
-FEW_TASKS, FEW_FAMILIES = 30, 10
-NEARLY_ALL = 0.9
 
 _BASELINES = {"direct": "the direct answer", "random": "a random pick"}
 _OUTCOMES = {
@@ -38,23 +36,6 @@ def conclusions(report: Report) -> list[Remark]:
     writers = (_study, _selector, _k, _ceiling, _second_arm, _resolution)
     texts = (" ".join(write(report)) for write in writers)
     return [Remark(key, text) for key, text in zip(TITLES, texts, strict=True) if text]
-
-
-def warnings(report: Report) -> Iterator[Remark]:
-    if 0 < report.tasks < FEW_TASKS:
-        words = f"Only {several(report.tasks, 'task')}: under {FEW_TASKS}, every figure is rough."
-        yield Remark("few_tasks", words, count=report.tasks)
-    elif report.uncertainty and (families := report.uncertainty.clusters) < FEW_FAMILIES:
-        words = f"The tasks fall into only {families} families, so the intervals are rough."
-        yield Remark("few_families", words, count=families)
-    programs = {name: arm for name, arm in report.arms.items() if arm.role == "program"}
-    rates = {name: arm.pass_at_k[1] for name, arm in programs.items() if arm.pass_at_k}
-    if rates and rates[best := max(rates, key=rates.__getitem__)] > NEARLY_ALL - ROUNDING:
-        words = (
-            f"Ceiling: one draw of {best} already solves {share(rates[best])} of the tasks, so "
-            "they cannot show what more draws or arms add. A gain of 0 here says little."
-        )
-        yield Remark("ceiling", words, arm=best)
 
 
 def _judged(difference: Difference) -> str:
@@ -131,9 +112,13 @@ def _winner(choice: Choice, level: str, baseline: str) -> Sentences:
 
 
 def _k(report: Report) -> Sentences:
-    if not (choice := report.choice) or not report.curves or choice.k is None:
+    if not (choice := report.choice) or not report.curves:
         return
     curve = report.curves.selectors[choice.selector]
+    if choice.k is None:
+        for sentence in _other_rule(report, report.curves, 1, curve[1].accuracy):
+            yield f"Perhaps fewer. No rule helps on all the draws. {sentence}"
+        return
     if (most := max(curve)) == 1:
         yield "Unknown. A curve needs two programs or more on every task."
         return

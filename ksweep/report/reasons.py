@@ -28,7 +28,7 @@ def reasons_for(report: Report) -> Reasons:
     general = {
         "uncertainty": _UNFINISHED,
         "choice": _UNFINISHED,
-        "noise": "it needs several passes with programs",
+        "noise": "it needs two finished passes with programs",
         "study": "the sweep file states no comparison",
         "pass_at_k_first_attempts": "there are no repairs",
         "thresholds": "`tests` tasks give no outputs to compare",

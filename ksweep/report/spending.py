@@ -5,7 +5,9 @@ What is not known is never taken as 0.
 
 import dataclasses
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +36,7 @@ class Spending:
         costs = np.full((len(records.rows), len(COSTS)), np.nan)
         if any(records.facts):
             for column, name in enumerate(_MEASURED):
-                costs[:, column] = [facts.get(name, np.nan) for facts in records.facts]
+                costs[:, column] = np.fromiter(_each(records.facts, name, np.nan), np.float64)
             for arm, price in self._prices.items():
                 own = records.arms == self._numbers[arm]
                 costs[own, -1] = costs[own, :2] @ [price.of(1, 0), price.of(0, 1)]
@@ -80,21 +82,25 @@ class Spending:
         return results, reasons
 
 
+def _each(facts: Iterable[dict[str, Any]], name: str, unknown: object = None) -> Iterator[Any]:
+    return map(dict.get, facts, repeat(name), repeat(unknown))
+
+
 def _note(log: ArmLog, task: str, records: Records, greedy: bool) -> None:
-    rows, facts = records.rows, [*filter(None, records.facts)]
-    endings = Counter([each.get("finish_reason") for each in facts])
+    rows, facts = records.rows, records.facts
+    endings = Counter(_each(facts, "finish_reason"))
     log.counts.update(
         {
             "attempts": len(rows),
             "truncated": endings["length"],
-            "lack truncated": endings[None] + len(rows) - len(facts),
+            "lack truncated": endings[None],
             "unextractable": [row.verdict for row in rows].count("no_code"),
-            "no_model_call": [each.get("model_calls") for each in facts].count(0),
-            "prompt_cut": sum(["prompt_looks_cut" in each for each in facts]),
+            "no_model_call": [*_each(facts, "model_calls")].count(0),
+            "prompt_cut": sum(_each(facts, "prompt_looks_cut", 0)),
         }
     )
-    log.served.update([each["model"] for each in facts if "model" in each])
-    if seeds := [each["seed"] for each in facts if "seed" in each]:
+    log.served.update(filter(None, _each(facts, "model")))
+    if seeds := [seed for seed in _each(facts, "seed") if seed is not None]:
         log.seeds[task] = np.array(seeds, np.int64)
     if greedy:
         firsts = records.where([not row.attempt for row in rows])

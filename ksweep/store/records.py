@@ -27,7 +27,7 @@ def taken(column: Sequence[Any], places: NDArray[np.intp]) -> Sequence[Any]:
 class Records:
     rows: Sequence[AttemptRow]
     texts: Sequence[int]
-    facts: Sequence[dict[str, Any]]
+    facts: Sequence[dict[str, Any]]  # What is unknown is absent.
     failed_assertions: Sequence[str | None]
     arms: NDArray[np.intp]  # Each one's place among the plan's.
 

@@ -11,10 +11,10 @@ from ksweep.analysis.figures import clusters_of
 from ksweep.analysis.intervals import ROUNDING, Values
 from ksweep.analysis.noise import Metric, beyond_chance, gap_needed, noise_of_draws, noise_of_passes
 from ksweep.executor.jobs import digest
+from ksweep.report.cautions import FEW_TASKS
 from ksweep.report.comparing import passes as checks
 from ksweep.report.comparing.passes import Pass
 from ksweep.report.comparing.results import Comparison, Side, TaskChange
-from ksweep.report.conclusions import FEW_TASKS
 from ksweep.report.words import several, some
 
 
@@ -26,7 +26,7 @@ def compare_sides(a: Sequence[Pass], b: Sequence[Pass], metric: Metric) -> Compa
     checks.check_repeats(b)
     changed = checks.differing_settings(a[0], b[0])
     sharing = next((pair for pair in product(a, b) if checks.share_seeds(*pair)), None)
-    if sharing and not changed:
+    if sharing and a[0].live_arms and not changed:
         raise checks.shared_seeds(*sharing)
     clusters = clusters_of([a[0].pools[task] for task in tasks])
     (ours, a_noise), (theirs, b_noise) = (_measured(side, tasks, metric) for side in (a, b))
@@ -86,15 +86,8 @@ def _changes(
         return sum(won), sum(tried)
 
     before, after = ([counts(side, task) for task in tasks] for side in (a, b))
-    rows = zip(
-        tasks,
-        ours.tolist(),
-        theirs.tolist(),
-        before,
-        after,
-        beyond_chance(before, after),
-        strict=True,
-    )
+    are_real = beyond_chance(before, after)
+    rows = zip(tasks, ours.tolist(), theirs.tolist(), before, after, are_real, strict=True)
     changes = [
         TaskChange(
             task_id=task, a=x, b=y, change=y - x, a_counts=old, b_counts=new, beyond_chance=is_real
