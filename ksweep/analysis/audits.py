@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ksweep.analysis.arm_results import ArmResult
+from ksweep.analysis.counting import distinct
 from ksweep.analysis.results import Remark, Variety
 
 NEAR_THE_LIMIT = 0.5
@@ -41,7 +42,7 @@ def repeated_seeds(logs: Sequence[ArmLog]) -> int:
     repeats = 0
     for task in {task for log in logs for task in log.seeds}:
         seeds = np.concatenate([log.seeds[task] for log in logs if task in log.seeds])
-        repeats += len(seeds) - len(np.unique(seeds))
+        repeats += len(seeds) - distinct(seeds)
     return repeats
 
 

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ksweep.analysis.counting import ranks_within
 from ksweep.analysis.estimates import BETTER, UNDECIDED, WORSE, Difference, Interval
 
 LEVEL = 0.95
@@ -107,11 +108,3 @@ def _unseen(observations: int) -> float:
     """The share that could differ though all of these agree: Wilson's bound at 0."""
     square = t_quantile(math.inf) ** 2
     return square / (observations + square)
-
-
-def ranks_within(labels: NDArray[np.integer]) -> NDArray[np.intp]:
-    """For each entry, how many before it have its label."""
-    order = np.argsort(labels, kind="stable")
-    ranks = np.empty(len(labels), np.intp)
-    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return ranks

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ksweep.analysis.counting import ranks_within
 from ksweep.analysis.estimates import Noise
-from ksweep.analysis.intervals import LEVEL, ROUNDING, Values, ranks_within, t_quantile
+from ksweep.analysis.intervals import LEVEL, ROUNDING, Values, t_quantile
 from ksweep.analysis.pass_at_k import pass_at_k
 from ksweep.analysis.pool import Pool
 from ksweep.analysis.scoring import score

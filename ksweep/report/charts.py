@@ -5,7 +5,9 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -45,13 +47,21 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-class Chart(NamedTuple):
+@dataclass(frozen=True)
+class Chart:
     name: str
     caption: str
     figure: Figure
 
-    def rendered(self, kind: str) -> bytes:
-        """As svg or png."""
+    @cached_property
+    def svg(self) -> bytes:
+        return self._rendered("svg")
+
+    @property
+    def png(self) -> bytes:
+        return self._rendered("png")
+
+    def _rendered(self, kind: str) -> bytes:
         file = io.BytesIO()
         with _styled():
             undated = {"Date": None} if kind == "svg" else None

@@ -53,5 +53,5 @@ class Outputs(NamedTuple):
             yield "--html", self.html, page_of(run.resolve().name, report, survey, charts)
         if self.figures:
             for chart in charts:
-                for kind in ("svg", "png"):
-                    yield "--figures", self.figures / f"{chart.name}.{kind}", chart.rendered(kind)
+                yield "--figures", self.figures / f"{chart.name}.svg", chart.svg
+                yield "--figures", self.figures / f"{chart.name}.png", chart.png

@@ -4,11 +4,13 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ksweep.analysis.candidates import Draws
+from ksweep.analysis.counting import distinct
 from ksweep.analysis.grouping import Groups
 from ksweep.analysis.intervals import Values
 from ksweep.analysis.pool import COSTS, Pool, PoolBuilder
@@ -17,7 +19,7 @@ from ksweep.analysis.signatures import USUAL_SIGNATURE, Candidates
 from ksweep.selectors.subsets import Positions
 from ksweep.store.plan import Plan, PlannedTask
 from ksweep.store.reader import Reader
-from ksweep.store.records import Records
+from ksweep.store.records import Records, taken
 from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import AttemptRow
 
@@ -104,8 +106,11 @@ def pooled(
     signatures = candidates.signatures(signature_of(reader.plan), direct_arms)
 
     def variety(among: np.ndarray) -> Variety:
-        distinct = (len(np.unique(each[among])) for each in (texts, signatures))
-        return Variety(candidates=int(among.sum()), texts=next(distinct), signatures=next(distinct))
+        return Variety(
+            candidates=int(among.sum()),
+            texts=distinct(texts[among]),
+            signatures=distinct(signatures[among]),
+        )
 
     builder = PoolBuilder(roles, Groups(task.tolerance, reader.output))
     pool = builder.add_draws(records.rows, draws).pool()
@@ -153,11 +158,10 @@ def _groups(
     wanted = [next(passes, None), next(iter(np.flatnonzero(is_direct)), None)]
     kept = {*by_size[: limits.groups], *(signatures[n] for n in wanted if n is not None)}
     by_group, groups = np.split(np.argsort(signatures, kind="stable"), sizes.cumsum()), []
-    for places in (by_group[number].tolist() for number in by_size if number in kept):
-        copies = Counter([candidates.texts[place] for place in places])
-        first = {candidates.texts[place]: place for place in reversed(places)}
-        members = [Member(rows[first[t]], t, n) for t, n in copies.most_common(limits.members)]
-        arms = Counter([rows[place].arm for place in places])
-        verdicts = Counter([rows[place].verdict or "" for place in places])
-        groups.append(Group(dict(arms), dict(verdicts), len(copies), members))
+    for places in (by_group[number] for number in by_size if number in kept):
+        own, texts = taken(rows, places), taken(candidates.texts, places)
+        copies, first = Counter(texts), dict(zip(texts[::-1], own[::-1], strict=True))
+        members = [Member(first[text], text, n) for text, n in copies.most_common(limits.members)]
+        arms, verdicts = (dict(Counter(map(attrgetter(name), own))) for name in ("arm", "verdict"))
+        groups.append(Group(arms, verdicts, len(copies), members))
     return groups

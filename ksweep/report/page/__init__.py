@@ -54,7 +54,7 @@ def page_of(name: str, report: Report, survey: Survey, charts: Sequence[Chart]) 
         unfinished=None if report.complete else unfinished(report),
         titles=TITLES,
         caveats=[*caveats(report)],
-        charts=[(chart, _base64(chart.rendered("svg"))) for chart in charts],
+        charts=[(chart, _base64(chart.svg)) for chart in charts],
         sections={title: own for title, own in sections.items() if own},
         style=Markup(_file("page.css")),
         script=Markup(script),
