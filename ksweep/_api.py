@@ -41,6 +41,9 @@ class _Flags(_TaskFlags, total=False):
     tasks: Location | None
     samples: Location | Sequence[Location] | None
     out: Location | None
+    tests: Location | None
+    probes: int | None
+    test_timeout: float | None
     address: str | None
     restricted: bool | None
     passes: int | None

@@ -6,6 +6,7 @@ from contextlib import suppress
 from ksweep.cli.common import json_flag
 from ksweep.executor.choice import MENDS
 from ksweep.executor.jobs import Rules
+from ksweep.executor.matrix import USUAL_PROBES, MatrixRules
 
 
 def sandbox_flag(command: argparse.ArgumentParser, default: str | None) -> None:
@@ -29,6 +30,21 @@ def sweep_flags(command: argparse.ArgumentParser) -> None:
         help="recorded samples, ours or another tool's; may be repeated",
     )
     add("--out", metavar="DIR", help="the run folder")
+
+    add = command.add_argument_group("evidence for selectors").add_argument
+    add("--tests", metavar="PATH", help="model-written tests; every program is run on them")
+    add(
+        "--probes",
+        type=int,
+        metavar="N",
+        help=f"varied inputs a task (default: {USUAL_PROBES} with tests)",
+    )
+    add(
+        "--test-timeout",
+        type=float,
+        metavar="SECONDS",
+        help=f"CPU time a test (default: {MatrixRules.test_timeout:g})",
+    )
 
     add = command.add_argument_group("drawing from models").add_argument
     add("--drawing", action=argparse.BooleanOptionalAction, help="no: only grade what is stored")

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.progress import Progress, Rate
@@ -34,13 +34,19 @@ class Aggregator:
         ledger: Ledger,
         reader: Reader,
         tasks: Sequence[tuple[Task, Grading]],
+        matrices: Mapping[str, Grading],
         drawing: Drawing,
         on_progress: Callable[[Progress], None],
     ) -> None:
         self.drawing = drawing
-        self.gradings = {grading.key: grading for _, grading in tasks}
+        self.gradings = {each.key: each for each in (*(g for _, g in tasks), *matrices.values())}
         self._ledger = ledger
-        self._tasks = tasks
+        self._task_count = len(tasks)
+        self._tasks = dict(enumerate(tasks)) | {  # By a text's position.
+            len(tasks) + position: (task, matrices[task.task_id])
+            for position, (task, _) in enumerate(tasks)
+            if task.task_id in matrices
+        }
         self._on_progress = on_progress
         # By job: whether extraction made it, and its texts. Equal programs run once.
         self._in_flight: dict[bytes, tuple[bool, list[Text]]] = {}
@@ -82,7 +88,13 @@ class Aggregator:
             self._ledger.commit()
         self._stored += len(stored)
         self._is_flowing |= bool(stored)
-        self._queue(stored)
+        rows = [
+            (Text(position, text.id, 0), form, body)
+            for text, form, body in stored
+            if form != "direct" and (position := text.position + self._task_count) in self._tasks
+        ]
+        self._ledger.rows_lacking += len(rows)
+        self._queue([*stored, *rows])
 
     def _queue(self, texts: Sequence[tuple[Text, str, str]]) -> None:
         """Makes a job of each text that is not settled without a sandbox."""
@@ -128,15 +140,17 @@ class Aggregator:
         ledger.link(links)
         ledger.flush()
         for position in {text.position for text, _ in links}:
-            self._totals.mark_stale(position)
+            self._totals.mark_stale(position % self._task_count)
         for text, number in links if self.drawing.awaits_verdicts() else ():
-            self.drawing.note_verdict(text, ledger.fails_a_visible_case(number))
+            if text.attempts:
+                self.drawing.note_verdict(text, ledger.fails_a_visible_case(number))
 
     def _leave_unjudged(self, texts: Sequence[Text], failure: Failure) -> None:
         for text in texts:
             self._ledger.add_failure(text, failure)
             self._unjudged += text.attempts
-            self.drawing.note_verdict(text, fails_a_visible_case=False)
+            if text.attempts:
+                self.drawing.note_verdict(text, fails_a_visible_case=False)
         if failure.of_task:
             self.drawing.note_broken_task(texts[0].position)
         elif (count := self._failures + 1) <= _NAMED_FAILURES:
@@ -173,5 +187,6 @@ class Aggregator:
             tasks=self._totals.tasks,
             selectors=self._totals.correct(),
             tokens=round(self.drawing.budget.tokens),
+            rows_left=self._ledger.rows_lacking,
         )
         self._on_progress(progress)

@@ -13,6 +13,7 @@ from ksweep._version import __version__
 from ksweep.cluster.budget import Caps
 from ksweep.executor.choice import usable_cores
 from ksweep.executor.jobs import Rules, digest
+from ksweep.executor.matrix import MatrixRules
 from ksweep.executor.needs import Needs
 from ksweep.generation.arms import LiveArm, applies
 from ksweep.generation.prompts import first_prompt, repair_prompt
@@ -27,6 +28,7 @@ from ksweep.tasks.reading import read_tasks, select
 from ksweep.tasks.recorded.samples import RecordedArm, arm_named_after, path_of, read_samples
 from ksweep.tasks.task import Task
 from ksweep.tasks.visible import with_visible_cases
+from ksweep.tasks.written_tests import read_tests
 
 _log = logging.getLogger("ksweep")
 
@@ -59,6 +61,8 @@ class Sweep(Setup):
     address: str | None = None  # Of a Ray cluster. None: a private one.
     expected_nodes: int = 0  # On their way there. The sandbox is chosen once they have come.
     sites: Mapping[str, Sequence[Site]] = field(default_factory=dict)  # Where models are served.
+    tests: Path | None = None  # Model-written.
+    matrix: MatrixRules = field(default_factory=MatrixRules)
     passes: int = 1
     drawing: bool = True
     caps: Caps = field(default_factory=Caps)
@@ -91,6 +95,7 @@ class Checked:
     recipes: Recipes
     backlog: Backlog
     hashes: dict[Path, str | None]  # Of the task file and the sample files.
+    tests: dict[str, list[str]]  # By task.
 
     @property
     def tasks(self) -> list[Task]:
@@ -122,6 +127,7 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
     chosen = chosen_tasks(sweep)
     all_tasks, tasks = chosen.in_file, chosen.tasks
     recipes = _recipes(sweep, tasks)
+    tests = read_tests(sweep.tests, all_tasks) if sweep.tests else {}
     hashes = {path: sha256(path) for path in (sweep.tasks, *map(path_of, sweep.recorded))}
     samples = read_samples(sweep.recorded, all_tasks, {task.task_id for task in tasks})
     with (
@@ -136,7 +142,7 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
         _check_portfolios(sweep, roles)
         check_unchanged(connection, recipes)
         backlog = survey(connection, tasks, last_planned(connection), recipes.arms, sweep.passes)
-        yield Checked(chosen, intake, roles, recipes, backlog, hashes)
+        yield Checked(chosen, intake, roles, recipes, backlog, hashes, tests)
 
 
 def _digest_of_files(

@@ -56,7 +56,7 @@ class Heartbeat:
         if self._latest is None:
             return
         progress, nodes = self._latest
-        is_whole = sum(progress.verdicts.values()) == progress.total
+        is_whole = sum(progress.verdicts.values()) == progress.total and not progress.rows_left
         status = Status(
             state=("finished" if is_whole else "stopped") if state == "ended" else state,
             detail=detail,

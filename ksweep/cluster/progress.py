@@ -19,6 +19,7 @@ class Progress:
     tasks: int  # How many the selectors have been scored on so far.
     selectors: dict[str, float]  # Tasks correct. Provisional: tasks differ in their draws.
     tokens: int = 0  # Spent by the live arms; estimated where a server gives no count.
+    rows_left: int = 0  # Programs that have yet to meet the model-written tests and probes.
 
 
 class Rate:

@@ -20,10 +20,11 @@ from ksweep.cluster.progress import Progress
 from ksweep.cluster.venues import Venue, venue_of
 from ksweep.executor.choice import Choice
 from ksweep.executor.jobs import Grading, grading_of
+from ksweep.executor.matrix import MOST_TIMEOUTS, MatrixWork, matrix_work
 from ksweep.generation.access import Access
 from ksweep.generation.serving import reachable
 from ksweep.store import folder
-from ksweep.store.admission import admit
+from ksweep.store.admission import admit, admit_matrices
 from ksweep.store.backlog import survey
 from ksweep.store.ledger import Ledger
 from ksweep.store.plan import Order, Plan, last_prices
@@ -68,9 +69,25 @@ def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
                 )
                 folder.write_manifest(sweep.out, _manifest(sweep, inputs, plan))
                 writer = Writer(connection)
+                matrices = _matrices(sweep, inputs, inputs.tests, choice)
+                plan = admit_matrices(connection, plan, matrices)
                 with Heartbeat(sweep.out, writer, on_progress) as heartbeat:
-                    aggregator = _aggregator(sweep, inputs, writer, plan, tasks, heartbeat.note)
+                    aggregator = _aggregator(
+                        sweep, inputs, writer, plan, tasks, matrices, heartbeat.note
+                    )
                     _work(venue, aggregator, accesses, heartbeat)
+
+
+def _matrices(
+    sweep: Sweep, inputs: Checked, tests: Mapping[str, Sequence[str]], choice: Choice
+) -> dict[str, MatrixWork]:
+    works = {
+        task.task_id: matrix_work(
+            task, tests.get(task.task_id, ()), sweep.matrix, sweep.rules, choice.runtime
+        )
+        for task in inputs.tasks
+    }
+    return {name: work for name, work in works.items() if work}
 
 
 def _sandboxes(sweep: Sweep) -> list[str]:
@@ -95,6 +112,9 @@ def _plan(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibratio
         "visible": None if sweep.visible is None else visible,
         **calibration.settings,
     }
+    if sweep.tests or sweep.matrix.probes:
+        limits = {"probe_timeout": sweep.matrix.probe_timeout, "most_timeouts": MOST_TIMEOUTS}
+        settings["matrix"] = dataclasses.asdict(sweep.matrix) | limits
     orders = {arm.name: Order.of(arm) for arm in sweep.live_arms}
     failed = inputs.intake.failed_requests
     return Plan(
@@ -112,6 +132,7 @@ def _manifest(sweep: Sweep, inputs: Checked, plan: Plan) -> dict[str, Any]:
         "inputs": {
             "tasks": described(sweep.tasks),
             "samples": [described(path_of(each)) for each in sweep.recorded],
+            "tests": sweep.tests and described(sweep.tests),
             "sweep_file": sweep.file and described(sweep.file),
         },
         "passes": plan.passes,
@@ -135,6 +156,7 @@ def _aggregator(
     writer: Writer,
     plan: Plan,
     tasks: Sequence[tuple[Task, Grading]],
+    matrices: Mapping[str, MatrixWork],
     on_progress: Callable[[Progress], None],
 ) -> Aggregator:
     connection, ledger = writer.connection, Ledger(writer, plan)
@@ -149,7 +171,8 @@ def _aggregator(
     planned = {task.name: task for task in plan.tasks}
     backlog = survey(connection, inputs.tasks, planned, sweep.live_arms, plan.passes)
     drawing = Drawing(Asker(inputs.recipes, inputs.tasks, replies), replies, backlog, budget)
-    return Aggregator(ledger, Reader(connection, plan), tasks, drawing, on_progress)
+    gradings = {name: work.grading for name, work in matrices.items()}
+    return Aggregator(ledger, Reader(connection, plan), tasks, gradings, drawing, on_progress)
 
 
 def _work(

@@ -30,6 +30,7 @@ from ksweep.executor.runtime import Runtime, image_runtime
 
 _OWNER_LABEL, _PROCESS_LABEL = "ksweep.owner", "ksweep.process"
 _NOBODY = 65534
+_OWNED = f"uid={_NOBODY},gid={_NOBODY}"
 _HEADER_BYTES, _STANDARD_OUTPUT = 8, 1
 _READ_BYTES, _IMAGE_PIECE_BYTES = 1 << 16, 8 << 20
 _ENGINE_SECONDS = 120
@@ -62,6 +63,7 @@ class DockerBackend:
     base_image: str | None
     memory: int
     oci_runtime: str | None = None  # None: the engine's default.
+    is_podman: bool = False
     name: str = "docker"
 
     @property
@@ -84,10 +86,9 @@ class DockerBackend:
     def _create(self, engine: docker.APIClient, core: int | None) -> str:
         settings = self.runtime.settings(private_root=True, core=core)
         settings["files"] = {}
-        tmpfs = (
-            f"size={MAX_SCRATCH_BYTES},nr_inodes={MAX_SCRATCH_FILES},"
-            f"mode=700,uid={_NOBODY},gid={_NOBODY}"
-        )
+        tmpfs = f"size={MAX_SCRATCH_BYTES},nr_inodes={MAX_SCRATCH_FILES},mode=700,{_OWNED}"
+        if self.is_podman:  # It knows no option for a tmpfs's files or owner.
+            tmpfs, settings["scratch_is_bounded"] = f"size={MAX_SCRATCH_BYTES},mode=700,U", False
         # The judge enforces the candidate's own limits; these catch what gets past it.
         memory = self.memory * MEGABYTE + JUDGE_BYTES + 2 * MAX_SCRATCH_BYTES
         limits = engine.create_host_config(
@@ -128,10 +129,11 @@ def prepare_docker(runtime: Runtime, needs: Needs) -> DockerBackend:
         if needs.image is not None:
             base, environment = _inspect_users_image(engine, needs.image)
             runtime = image_runtime(environment, needs.preload, needs.algebra)
+        is_podman = "Podman" in str(engine.version().get("Components"))
         _remove_abandoned(engine)
         name = ensure_image(engine, runtime.settings(private_root=True, core=None), base)
     address = dict(docker.utils.kwargs_from_env())
-    return DockerBackend(runtime, address, name, base, needs.memory, needs.oci_runtime)
+    return DockerBackend(runtime, address, name, base, needs.memory, needs.oci_runtime, is_podman)
 
 
 def has_image(image: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ksweep.executor.packages import algebra_versions
-from ksweep.executor.runner.protocol import PASS, CaseResult, JobResult, TaskSpec
+from ksweep.executor.runner.protocol import PASS, CaseResult, JobResult, MatrixSpec, TaskSpec
 from ksweep.executor.runner.wire import pack
 from ksweep.tasks import source
 from ksweep.tasks.task import Task
@@ -70,7 +70,9 @@ def _cases(task: Task, cases: list[Any]) -> list[Any]:
     return cases
 
 
-def grading_of(task: Task, rules: Rules, runtime: object) -> Grading:
+def grading_of(
+    task: Task, rules: Rules, runtime: object, matrix: MatrixSpec | None = None
+) -> Grading:
     helpers = source.finished_part(task.prefix)
     spec: TaskSpec = {
         "kind": task.kind,
@@ -94,7 +96,7 @@ def grading_of(task: Task, rules: Rules, runtime: object) -> Grading:
         "restricted": rules.restricted,
         "seed": rules.seed,
     }
-    packed = pack(spec)
+    packed = pack(spec if matrix is None else {**spec, "matrix": matrix})
     key = digest(
         task.task_id, packed, runtime, algebra_versions() if task.kind == "answer" else None
     )

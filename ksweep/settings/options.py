@@ -10,6 +10,7 @@ from ksweep.cluster.budget import Caps
 from ksweep.cluster.definition import Setup, Sweep
 from ksweep.executor.choice import MENDS
 from ksweep.executor.jobs import Rules
+from ksweep.executor.matrix import USUAL_PROBES, MatrixRules
 from ksweep.executor.needs import Needs
 from ksweep.settings.sweep_file import SweepFile, read_sweep_file
 from ksweep.store.folder import read_manifest
@@ -17,10 +18,12 @@ from ksweep.tasks.formats.native import LEAST_MEMORY, LEAST_TIMEOUT
 from ksweep.tasks.visible import DOCSTRING
 
 _LONGEST_TIMEOUT = 1e6
+_MOST_PROBES = 10_000
 _LARGEST = 2**31 - 1
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("tasks", "out", "workers", "limit", "image", "token_cap", "money_cap")),
-    "address": None,
+    **dict.fromkeys(("address", "tests", "probes")),
+    "test_timeout": MatrixRules.test_timeout,
     **dict.fromkeys(("samples", "only", "packages", "preload"), ()),
     **vars(Rules()),
     "sandbox": "auto",
@@ -30,7 +33,15 @@ _DEFAULTS: dict[str, Any] = {
     "drawing": True,
     "task_limits": True,
 }
-_LEAST = {"memory": LEAST_MEMORY, "seed": 0, "stride": 1, "passes": 1, "workers": 1, "limit": 1}
+_LEAST = {
+    "probes": 0,
+    "memory": LEAST_MEMORY,
+    "seed": 0,
+    "stride": 1,
+    "passes": 1,
+    "workers": 1,
+    "limit": 1,
+}
 
 
 def listed(value: object) -> list[str]:
@@ -99,6 +110,8 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
         sources=sources,
         out=Path(options["out"]),
         address=options["address"],
+        tests=options["tests"] and Path(options["tests"]),
+        matrix=MatrixRules(float(options["test_timeout"]), _probes(options)),
         passes=options["passes"],
         drawing=options["drawing"],
         caps=Caps(options["token_cap"], options["money_cap"]),
@@ -110,8 +123,16 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
     return sweep
 
 
+def _probes(options: Mapping[str, Any]) -> int:
+    return int(
+        USUAL_PROBES * bool(options["tests"]) if options["probes"] is None else options["probes"]
+    )
+
+
 def _check(name: str, value: Any, label: str) -> None:
     is_number = type(value) is not bool and isinstance(value, int | float)
+    if name == "probes" and is_number and value > _MOST_PROBES:
+        raise InputError(f"{label} is {value!r}. Give at most {_MOST_PROBES:,}.")
     if name in _LEAST:
         check_whole(label, value, _LEAST[name])
     elif name == "token_cap":
@@ -121,6 +142,8 @@ def _check(name: str, value: Any, label: str) -> None:
     elif name == "timeout" and value != "auto":
         if not (is_number and LEAST_TIMEOUT <= value <= _LONGEST_TIMEOUT):
             raise InputError(f"{label} is {value!r}. Give seconds of CPU time, such as 3, or auto.")
+    elif name == "test_timeout" and not (is_number and LEAST_TIMEOUT <= value <= _LONGEST_TIMEOUT):
+        raise InputError(f"{label} is {value!r}. Give seconds of CPU time, such as 0.1.")
     elif name == "visible" and value not in (None, DOCSTRING):
         if type(value) is not int or not 1 <= value <= _LARGEST:
             raise InputError(f"{label} is {value!r}. Give {DOCSTRING}, or a number of cases.")

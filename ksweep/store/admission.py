@@ -4,10 +4,11 @@ import dataclasses
 import json
 import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ksweep._errors import InputError
 from ksweep.executor.jobs import Grading, digest
+from ksweep.executor.matrix import MatrixWork
 from ksweep.executor.references import Measured
 from ksweep.executor.runner.wire import pack
 from ksweep.store import recipes
@@ -58,6 +59,10 @@ def admit(
             _plan_task(connection, task, grading, references.by_task.get(task.task_id))
             for task, grading in tasks
         ]
+        if previous and asked.settings.get("matrix"):  # Until `admit_matrices` has had its say.
+            old = {task.name: task for task in previous.tasks}
+            pairs = ((task, old.get(task.name, task)) for task in planned)
+            planned = [task._replace(matrix=was.matrix, tests=was.tests) for task, was in pairs]
         save_references(connection, references.new)
         plan = dataclasses.replace(asked, tasks=planned)
         if previous and not names_every_arm:
@@ -72,6 +77,30 @@ def admit(
         save_plan(connection, plan)
     if previous:
         _say_what_changed(connection, previous, plan, intake.count)
+    return plan
+
+
+def admit_matrices(
+    connection: sqlite3.Connection, plan: Plan, work: Mapping[str, MatrixWork]
+) -> Plan:
+    """Apart from the rest, since models may have had to write the tests first."""
+
+    def with_matrix(task: PlannedTask) -> PlannedTask:
+        grading, tests = work[task.name]
+        body = pack([*tests.items()])
+        return task._replace(
+            matrix=_id_of(connection, "gradings", digest=grading.key),
+            tests=_id_of(connection, "definitions", digest=digest(body), body=body),
+        )
+
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        tasks = [
+            with_matrix(task) if task.name in work else task._replace(matrix=None, tests=None)
+            for task in plan.tasks
+        ]
+        plan = dataclasses.replace(plan, tasks=tasks)
+        save_plan(connection, plan)
     return plan
 
 

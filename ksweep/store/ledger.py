@@ -10,7 +10,7 @@ import numpy as np
 from ksweep.executor.jobs import Job
 from ksweep.store.columns import Integers, integer_columns
 from ksweep.store.intake import decode, encode, name_attempt
-from ksweep.store.plan import Plan, PlannedTask
+from ksweep.store.plan import Plan
 from ksweep.store.scope import in_scope
 from ksweep.store.verdict_index import VerdictIndex
 from ksweep.store.writer import Row, Writer
@@ -37,9 +37,9 @@ _ADD_LINK = "INSERT OR IGNORE INTO judged VALUES (?, ?, ?)"
 class Text(NamedTuple):
     """One distinct text of one task."""
 
-    position: int  # The task's, in the plan.
+    position: int  # The task's, in the plan. For its row of the matrix, that plus their number.
     id: int
-    attempts: int  # How many attempts have this text.
+    attempts: int  # How many attempts have this text. A row counts for none.
 
 
 def _rounds(draws: Integers) -> Integers:
@@ -54,7 +54,8 @@ class Ledger:
     def __init__(self, writer: Writer, plan: Plan) -> None:
         self._writer = writer
         self._tasks = plan.tasks
-        self._gradings = [task.grading for task in plan.tasks]
+        self._gradings = [*(t.grading for t in plan.tasks), *(t.matrix for t in plan.tasks)]
+        self._program_scope = in_scope(writer.connection, plan, role="program")
         self._scope = in_scope(writer.connection, plan)
         self._index = VerdictIndex(writer)
         self.find, self.fails_a_visible_case = self._index.find, self._index.fails_a_visible_case
@@ -64,23 +65,33 @@ class Ledger:
         self._known_outputs: set[bytes] = set()
         self.total = 0
         self.verdicts: Counter[str] = Counter()  # Of attempts.
-        lacking = np.concatenate([self._survey(*each) for each in enumerate(plan.tasks)])
+        lacking = np.concatenate(
+            [self._survey(*each) for each in enumerate(self._gradings) if each[1]]
+        )
+        self.rows_lacking = int((lacking[:, 0] >= len(plan.tasks)).sum())
         # Draw by draw across all tasks, so that a stopped sweep is a smaller fair one.
         self._pending = lacking[np.argsort(_rounds(lacking[:, 3]), kind="stable"), :3]
 
-    def _survey(self, position: int, task: PlannedTask) -> Integers:
+    def _survey(self, position: int, grading: int | None) -> Integers:
         """Counts the task's attempts. A row an unjudged text: a `Text`, and its first draw."""
-        connection = self._writer.connection
-        attempts = f"FROM attempts WHERE task = ? AND {self._scope}"
-        texts, draws = integer_columns(connection, ["text", "draw"], attempts, [task.task])
+        connection, (is_matrix, place) = self._writer.connection, divmod(position, len(self._tasks))
+        attempts = (
+            f"FROM attempts WHERE task = ? AND {self._program_scope if is_matrix else self._scope}"
+        )
+        texts, draws = integer_columns(
+            connection, ["text", "draw"], attempts, [self._tasks[place].task]
+        )
         links = "FROM judged WHERE grading = ?"
-        judged, verdicts = integer_columns(connection, ["text", "verdict"], links, [task.grading])
+        judged, verdicts = integer_columns(connection, ["text", "verdict"], links, [grading])
         is_judged = np.isin(texts, judged)
-        self.total += texts.size
-        places = np.searchsorted(judged, texts[is_judged], sorter=(order := np.argsort(judged)))
-        self.verdicts += self._index.tally(verdicts[order[places]])
+        if not is_matrix:
+            self.total += texts.size
+            places = np.searchsorted(judged, texts[is_judged], sorter=(order := np.argsort(judged)))
+            self.verdicts += self._index.tally(verdicts[order[places]])
         ids, first, counts = np.unique(texts[~is_judged], return_index=True, return_counts=True)
-        return np.column_stack([np.full(ids.size, position), ids, counts, draws[~is_judged][first]])
+        return np.column_stack(
+            [np.full(ids.size, position), ids, counts * (not is_matrix), draws[~is_judged][first]]
+        )
 
     def has_pending(self) -> bool:
         return len(self._pending) > 0
@@ -132,8 +143,9 @@ class Ledger:
         """Gives each text the verdict with that id."""
         gradings = self._gradings
         self._links += [(gradings[text.position], text.id, number) for text, number in pairs]
-        ids = np.array([number for _, number in pairs], np.int64)
-        self.verdicts += self._index.tally(ids.repeat([text.attempts for text, _ in pairs]))
+        ids, attempts = np.array([n for _, n in pairs], np.int64), [t.attempts for t, _ in pairs]
+        self.verdicts += self._index.tally(ids.repeat(attempts))
+        self.rows_lacking -= attempts.count(0)
 
     def add_failure(self, text: Text, failure: Failure) -> None:
         reason = failure.reason.encode(errors="replace").decode()
@@ -156,7 +168,7 @@ class Ledger:
         self._writer.commit()
 
     def first_attempt_with(self, text: Text) -> str:
-        task = self._tasks[text.position]
+        task = self._tasks[text.position % len(self._tasks)]
         query = (
             "SELECT (SELECT name FROM arms WHERE id = arm), draw, attempt FROM attempts "
             f"WHERE (task, text) = (?, ?) AND {self._scope} LIMIT 1"

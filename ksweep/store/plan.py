@@ -24,6 +24,8 @@ class PlannedTask(NamedTuple):
     grading: int
     reference_failure: str | None = None
     reference_fails_visible: bool = False
+    matrix: int | None = None  # The grading under which its programs' rows are stored.
+    tests: int | None = None  # The definition that holds its model-written tests.
 
 
 class FailedRequest(NamedTuple):

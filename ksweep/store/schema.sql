@@ -1,5 +1,5 @@
 -- Format 2. No text, attempt or verdict is ever removed.
--- Running this on format 1 migrates it: that lacks the last two tables, and no reader needs them.
+-- Running this on format 1 migrates it: that lacks the last four tables, and readers do without.
 
 -- What was drawn. Nothing here depends on how it is graded.
 CREATE TABLE IF NOT EXISTS tasks (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
@@ -96,3 +96,21 @@ CREATE INDEX IF NOT EXISTS failures_by_text ON failures (grading, text);
 CREATE TABLE IF NOT EXISTS verdict_index (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 -- One row: the digest of the sample files that were last read, and what they held, as JSON.
 CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, digest BLOB NOT NULL, body TEXT NOT NULL);
+
+-- Replies that are no candidates: model-written tests, and a judge's comparisons.
+CREATE TABLE IF NOT EXISTS asides (
+    request BLOB PRIMARY KEY,     -- digest of the model's name and all that was asked
+    body BLOB NOT NULL,
+    prompt_tokens INTEGER,
+    completion_tokens INTEGER,
+    cost REAL                     -- at the price of the day; estimated where tokens are unknown
+);
+CREATE TABLE IF NOT EXISTS duels (  -- those of the last command that had a judge
+    task INTEGER NOT NULL REFERENCES tasks,
+    pass INTEGER NOT NULL,
+    first INTEGER NOT NULL REFERENCES texts,
+    second INTEGER NOT NULL REFERENCES texts,
+    winner INTEGER REFERENCES texts,  -- null: the reply named neither
+    request BLOB NOT NULL REFERENCES asides,
+    PRIMARY KEY (task, pass, first, second)
+) WITHOUT ROWID;

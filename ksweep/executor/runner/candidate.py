@@ -14,6 +14,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from .collect import run_defined_tests
+from .matrix import preparing, stepping
 from .peer import PROCESS, RAISE, TOO_LARGE, Peer
 from .plain import MUTABLE_NAMES, as_base, is_numpy_scalar, plain_base
 from .programs import call_through, execute
@@ -96,6 +97,18 @@ class Candidate(Peer):
         if not callable(entry := self._entry(entry_point)):
             raise TypeError(f"{entry_point} is not a function")
         return entry(*given)
+
+    def prepare(self, *arguments: Any) -> object:
+        self.data_only = True
+        return preparing.prepare(*arguments)
+
+    def load_for_a_row(self, *arguments: Any) -> None:
+        self.data_only = True
+        stepping.hold_row()
+        self._run_afresh(arguments[:_LOADING], arguments[_LOADING])
+
+    def take_steps(self, steps: bytes, row: bytes, rules: bytes) -> None:
+        stepping.take_steps(self.namespace, steps, row, unpack(rules))
 
     def run_script(self, *loading: Any) -> None:
         self.data_only = True
@@ -203,6 +216,9 @@ def _contents(container: object) -> object:
 _OPERATIONS: dict[str, Callable[..., object]] = {
     "load": Candidate.load,
     "load and call": Candidate.load_and_call,
+    "prepare": Candidate.prepare,
+    "load for a row": Candidate.load_for_a_row,
+    "take steps": Candidate.take_steps,
     "run script": Candidate.run_script,
     "lookup": Candidate.lookup,
     "run test": Candidate.run_test,

@@ -6,7 +6,6 @@ so grading and grouping cannot disagree.
 """
 
 import math
-from fractions import Fraction
 from typing import Any
 
 from .handles import type_name
@@ -77,7 +76,7 @@ class _Normalizer:
         return math.nan if math.isnan(value) else value  # NaNs differ in their bits.
 
     def _exact_number(self, value: Any) -> Any:
-        if type(value) is Fraction and value.denominator == 1:
+        if qualified_name(type(value)) == "fractions.Fraction" and value.denominator == 1:
             return value.numerator  # Also where a float would overflow.
         try:
             nearest = float(value)
@@ -165,6 +164,8 @@ def _close_numbers(output: float, expected: float, tolerance: float) -> bool:
         return False
     if type(output) is type(expected):
         return abs(output - expected) <= tolerance * max(1.0, abs(expected))
+    from fractions import Fraction  # It would make every fork dearer.
+
     # A relative tolerance would let a float stand for any large integer near it.
     scale = 1.0 if type(expected) is int else max(1.0, abs(expected))
     return abs(Fraction(output) - Fraction(expected)) <= tolerance * scale

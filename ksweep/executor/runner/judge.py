@@ -14,6 +14,7 @@ from typing import Any
 from . import confine, kernel, landlock
 from .answer_trial import AnswerTrial, algebra_settings
 from .direct import DirectTrial
+from .matrix.row_trial import RowTrial
 from .nursery import Nursery
 from .program_trial import FunctionTrial
 from .protocol import (
@@ -78,6 +79,8 @@ class _Judge:
         self._report(running=False)
 
     def _trial(self, task: Task, form: str, text: str) -> Trial:
+        if "matrix" in task.spec:
+            return RowTrial(self._nursery, self._watch, task, form, text)
         if task.spec["kind"] == "answer":
             return AnswerTrial(self._nursery, self._watch, task, text, self._algebra)
         of_programs = ScriptTrial if task.spec["kind"] == "stdio" else FunctionTrial

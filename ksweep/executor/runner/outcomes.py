@@ -1,5 +1,7 @@
 """A case's result, from a verdict or from the candidate's exception."""
 
+from collections.abc import Callable
+
 from . import wording
 from .protocol import ERROR, MEMORY, CaseResult
 
@@ -19,3 +21,13 @@ def failure_of(error: BaseException) -> CaseResult:
     if isinstance(error, ModuleNotFoundError) and isinstance(error.name, str):
         failure["missing_module"] = wording.tidy(error.name.partition(".")[0])
     return failure
+
+
+def unless_it_raises(ask: Callable[[], CaseResult]) -> CaseResult:
+    """The candidate's exception is its failure. Any other is ours."""
+    try:
+        return ask()
+    except BaseException as error:
+        if not is_candidates(error):
+            raise
+        return failure_of(error)

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from . import wording
-from .outcomes import failure_of, is_candidates, result
+from .outcomes import result, unless_it_raises
 from .peer import PROCESS
 from .programs import compile_program
 from .protocol import ERROR, MEMORY, OUTPUT_LIMIT, PASS, TIMEOUT, CaseResult
@@ -26,14 +26,9 @@ TRIES = 3  # Whoever kills the candidate may kill the fork server next.
 _JUDGE_COMPILES_CHARACTERS = 20_000
 
 
-class ProgramTrial(Trial):
-    @abstractmethod
-    def _run_case(self, case: Any) -> CaseResult: ...
-
-    @abstractmethod
-    def _ends_the_group(self, verdict: str, is_hidden: bool) -> bool: ...
-
-    def _judge(self) -> Results:
+class LoadingTrial(Trial):
+    def _compile(self) -> CaseResult | None:
+        """Makes ready what a process needs to load the program, or says why none can."""
         task, spec = self._task, self._task.spec
         prefix = spec["prefix"] if self._form == "completion" else ""
         program: str | bytes = self._text
@@ -41,10 +36,23 @@ class ProgramTrial(Trial):
             try:
                 program = marshal.dumps(compile_program(self._text, prefix, spec["restricted"]))
             except Exception as error:
-                failure = result(ERROR, wording.exception_text(error))
-                return [failure] if spec["visible"] else [], [failure]
+                return result(ERROR, wording.exception_text(error))
         helpers = task.marshalled_helpers if self._form == "solution" and spec["helpers"] else None
         self._loading = (helpers, prefix, program, spec["restricted"], spec["seed"])
+        return None
+
+
+class ProgramTrial(LoadingTrial):
+    @abstractmethod
+    def _run_case(self, case: Any) -> CaseResult: ...
+
+    @abstractmethod
+    def _ends_the_group(self, verdict: str, is_hidden: bool) -> bool: ...
+
+    def _judge(self) -> Results:
+        spec = self._task.spec
+        if failure := self._compile():
+            return [failure] if spec["visible"] else [], [failure]
         # Visible cases go first, so that nothing a selector sees can follow from a hidden value.
         visible = self._run_cases(spec["visible"], is_hidden=False)
         return visible, self._run_cases(spec["hidden"], is_hidden=True)
@@ -111,16 +119,9 @@ class FunctionTrial(ProgramTrial):
 
     def _call(self, case: Any, session: Session) -> CaseResult:
         target = self._task.spec["entry_point"], self._task.marshalled_adapter
-        try:
-            session.begin_case()
-            output = session.request(
-                "load and call", PROCESS, *self._loading, *target, *case["args"]
-            )
-            return self._grade(case, output)
-        except BaseException as error:
-            if not is_candidates(error):
-                raise
-            return failure_of(error)
+        session.begin_case()
+        asked = PROCESS, *self._loading, *target, *case["args"]
+        return unless_it_raises(lambda: self._grade(case, session.request("load and call", *asked)))
 
 
 def may_be_the_hosts_doing(status: int | None) -> bool:

@@ -44,6 +44,16 @@ class Settings(TypedDict):
     with_namespaces: NotRequired["Settings"]  # What `native` uses instead, if the kernel allows.
 
 
+class MatrixSpec(TypedDict):
+    callee: str
+    tests: list[str]  # Distinct.
+    examples: list[str]  # The visible cases, as tests.
+    probes: int
+    timeout: float
+    probe_timeout: float
+    most_timeouts: int
+
+
 class TaskSpec(TypedDict):
     """Everything about a task that a verdict depends on."""
 
@@ -65,6 +75,7 @@ class TaskSpec(TypedDict):
     memory: int
     restricted: bool
     seed: int
+    matrix: NotRequired[MatrixSpec]  # Then there is no case, and each program gives a row.
 
 
 class CaseResult(TypedDict):
@@ -73,6 +84,7 @@ class CaseResult(TypedDict):
     cpu: float
     output: NotRequired[bytes]  # A digest, present when a case gave an output.
     missing_module: NotRequired[str]
+    row: NotRequired[bytes]
 
 
 class JobResult(TypedDict):

@@ -7,7 +7,7 @@ import os
 from functools import partial
 from typing import Any
 
-from .outcomes import failure_of, is_candidates, result
+from .outcomes import result, unless_it_raises
 from .peer import PROCESS
 from .program_trial import EXHAUSTED, TRIES, ProgramTrial, how_it_ended, may_be_the_hosts_doing
 from .protocol import ERROR, MAX_OUTPUT_BYTES, OUTPUT_LIMIT, PASS, CaseResult
@@ -21,7 +21,7 @@ class ScriptTrial(ProgramTrial):
         given, printed = os.memfd_create("input"), os.memfd_create("output")
         try:
             _fill(given, case["stdin"])
-            run = self._watched(partial(self._execute, given, printed))
+            run = self._watched(lambda: unless_it_raises(partial(self._execute, given, printed)))
             has_ended = self._watch.process_ended
             status = self._end_process()
             size = os.fstat(printed).st_size
@@ -43,12 +43,7 @@ class ScriptTrial(ProgramTrial):
     def _execute(self, given: int, printed: int) -> CaseResult:
         session = self._open_session()
         session.streams = [given, printed]
-        try:
-            session.request("run script", PROCESS, *self._loading)
-        except BaseException as error:
-            if not is_candidates(error):
-                raise
-            return failure_of(error)
+        session.request("run script", PROCESS, *self._loading)
         return result(PASS)
 
 

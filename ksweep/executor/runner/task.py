@@ -10,6 +10,7 @@ from typing import Any
 from . import printed, wording
 from .checker import CHECKER_FILE
 from .compare import NotData, has_the_same_tuples, normal_form, same
+from .matrix.cells import Layout
 from .programs import call_through
 from .protocol import MEGABYTE, PASS, WRONG, TaskSpec
 from .session import TaskFault
@@ -32,6 +33,7 @@ class Task:
     def __init__(self, spec: TaskSpec) -> None:
         self.spec = spec
         self.helpers_are_sound = False
+        self.prepared: tuple[Layout, bytes] | None = None  # A matrix's steps. Never opened here.
         self._tests: dict[str, CodeType] = {}
 
     @cached_property

@@ -1,9 +1,11 @@
 """Finding a task by the names that other tools give it."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
+from ksweep.tasks.fields import Record
 from ksweep.tasks.task import Task
 
 
@@ -18,6 +20,18 @@ class TaskIds:
             return name
         is_mbpp = name.startswith(("Mbpp/", "Mbpp_")) and name[5:] in self.tasks
         return self._in_file_names.get(name) or (name[5:] if is_mbpp else None)
+
+    def required(self, record: Record) -> str:
+        task_id = record.label("task_id")
+        if task_id is None:
+            raise record.error('"task_id" is missing. Add the id of the task that this answers.')
+        if (found := self.find(task_id)) is None:
+            like = difflib.get_close_matches(task_id, self.tasks, 1, 0) or [*self.tasks]
+            raise record.error(
+                f"unknown task id {task_id}. Use an id from the task file, such as {like[0]}, "
+                "or remove the line."
+            )
+        return found
 
     def asking(self, question: str, preferred: str) -> str | None:
         found = self._by_question.get(question.strip(), []) if question.strip() else []

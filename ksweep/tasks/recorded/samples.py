@@ -1,6 +1,5 @@
 """Reading recorded samples: one attempt a line."""
 
-import difflib
 import logging
 import os
 import unicodedata
@@ -121,7 +120,7 @@ class _Reader:
         self._latest_draw: dict[tuple[str, str], int] = {}
 
     def read(self, record: Record, default_arm: str) -> Sample:
-        task_id = self._task_id(record)
+        task_id = self._ids.required(record)
         arm = record.label("arm") or default_arm
         role = record.choice("role", ROLES, "program")
         if arm not in self._roles:
@@ -157,18 +156,6 @@ class _Reader:
             _log.warning(
                 "%s: arms %a and %a look alike, and count as two.", record.place, arm, other
             )
-
-    def _task_id(self, record: Record) -> str:
-        task_id = record.label("task_id")
-        if task_id is None:
-            raise record.error('"task_id" is missing. Add the id of the task that this answers.')
-        if (found := self._ids.find(task_id)) is None:
-            like = difflib.get_close_matches(task_id, self._tasks, 1, 0) or [*self._tasks]
-            raise record.error(
-                f"unknown task id {task_id}. Use an id from the task file, such as {like[0]}, "
-                "or remove the line."
-            )
-        return found
 
     def _draw(self, key: tuple[str, str], given: int | None, attempt: int) -> int:
         """A repair without a number belongs to the draw before it."""

@@ -1,0 +1,124 @@
+"""The judge's side of a row: a process for the program, and a new one after each that ends."""
+
+import os
+import signal
+import zlib
+from functools import partial
+
+from ..outcomes import result, unless_it_raises
+from ..peer import PROCESS
+from ..program_trial import TRIES, LoadingTrial, may_be_the_hosts_doing
+from ..protocol import ERROR, PASS, TIMEOUT, CaseResult
+from ..session import TaskFault
+from ..trial import Results
+from ..wire import pack
+from .cells import HEADER, RAISED, SKIPPED, TIMED_OUT, Layout, filled
+
+_PREPARING = 60.0, 2048  # Seconds and megabytes.
+_LEAST_BACKSTOP_SECONDS = 0.5  # For one process, which may have switched its timer off.
+_INPUTS, _TESTS, _PROBES = range(3)
+
+
+class RowTrial(LoadingTrial):
+    """Its one hidden result carries the row. The verdict only says whether the program loaded."""
+
+    def _judge(self) -> Results:
+        self._rules = self._task.spec["matrix"]
+        self._layout, self._steps = self._task.prepared = self._task.prepared or self._prepare()
+        backstop = max(3 * self._rules["timeout"], _LEAST_BACKSTOP_SECONDS)
+        self._limits = backstop, self._task.spec["memory"]
+        self._row = b""
+        outcome = self._compile() or self._fill_row()
+        while len(self._row) < self._layout.size:
+            self._skip(RAISED)
+        outcome["row"] = HEADER.pack(*self._layout) + zlib.compress(self._row, 1)
+        return [], [outcome]
+
+    def _prepare(self) -> tuple[Layout, bytes]:
+        rules, found = self._rules, []
+        asked = rules["callee"], rules["tests"], rules["examples"], rules["probes"]
+
+        def ask() -> CaseResult:
+            request = self._open_session().request
+            found.extend(request("prepare", PROCESS, *asked, self._task.spec["seed"]))
+            return result(PASS)
+
+        self._limits = _PREPARING
+        for _ in range(TRIES):
+            self._watched(partial(unless_it_raises, ask))
+            self._end_process()
+            if found:
+                return Layout(*found[:-1]), found[-1]
+        raise TaskFault("its model-written tests cannot be read within the limits")
+
+    def _fill_row(self) -> CaseResult:
+        overruns, tries = [0] * len(self._layout.parts), TRIES
+        while len(self._row) < self._layout.size:
+            before, self._has_loaded = len(self._row), False
+            outcome, status = self._go_on()
+            if (
+                self._watch.process_ended
+                and may_be_the_hosts_doing(status)
+                and (tries := tries - 1)
+            ):
+                continue
+            if not self._has_loaded:
+                return outcome if outcome["verdict"] != PASS else result(ERROR, "it did not load")
+            was_cut_short = self._watch.stopped and len(self._row) > before
+            if len(self._row) == self._layout.size or was_cut_short:
+                continue
+            part, _, width = self._place()
+            is_overrun = status == signal.SIGPROF or outcome["verdict"] == TIMEOUT
+            self._row += filled(TIMED_OUT if is_overrun else RAISED, 1, width)
+            overruns[part], tries = overruns[part] + 1, TRIES
+            while len(self._row) < self._layout.size and self._is_given_up(overruns):
+                self._skip(SKIPPED)
+        return result(PASS)
+
+    def _is_given_up(self, overruns: list[int]) -> bool:
+        part, most = self._place()[0], self._rules["most_timeouts"]
+        return max(overruns[part], overruns[_INPUTS] if part == _PROBES else 0) >= most
+
+    def _place(self) -> tuple[int, int, int]:
+        """The next step's part, how many steps are left in that, and their width."""
+        rest = len(self._row)
+        for part, (steps, width) in enumerate(self._layout.parts):
+            if rest < steps * width:
+                return part, steps - rest // width, width
+            rest -= steps * width
+        raise IndexError("the row is whole")
+
+    def _skip(self, state: int) -> None:
+        self._row += filled(state, *self._place()[1:])
+
+    def _go_on(self) -> tuple[CaseResult, int | None]:
+        written = os.memfd_create("row")
+        try:
+            outcome = self._watched(partial(unless_it_raises, partial(self._ask, written)))
+            status = self._end_process()
+            self._row += os.pread(written, self._layout.size - len(self._row), 0)
+        finally:
+            os.close(written)
+        if len(self._row) < self._layout.size:  # The program itself may have written half a cell.
+            part, left, width = self._place()
+            end = sum(steps * size for steps, size in self._layout.parts[: part + 1])
+            self._row = self._row[: end - left * width]
+        return outcome, status
+
+    def _ask(self, written: int) -> CaseResult:
+        spec, session = self._task.spec, self._open_session()
+        session.streams = [written]
+        session.request("load for a row", PROCESS, *self._loading, spec["entry_point"])
+        self._has_loaded = True
+        rules = {
+            "compare": spec["compare"],
+            "tolerance": spec["tolerance"],
+            "entry_point": spec["entry_point"],
+            "adapter": self._task.marshalled_adapter,
+            "seed": spec["seed"],
+            "reseeds": "random" in self._text,
+            "timeout": self._rules["timeout"],
+            "probe_timeout": self._rules["probe_timeout"],
+        }
+        session.request("take steps", PROCESS, self._steps, self._row, pack(rules))
+        return result(PASS)
