@@ -215,4 +215,6 @@ def open_run(path: Path) -> Iterator[Reader]:
         plan = load_plan(connection)
         if plan is None:
             raise empty
+        # Neighbouring tasks' verdicts share pages, since they are stored draw by draw.
+        connection.execute("PRAGMA cache_size = -65536")
         yield Reader(connection, plan)
