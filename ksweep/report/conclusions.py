@@ -72,13 +72,17 @@ def _decision(decision: Decision) -> Sentences:
         yield f"As stated: {decision.consequence.rstrip('.')}."
 
 
+def _lost_to_one_draw(choice: Choice) -> Difference | None:
+    gain = choice.over_best_arm
+    return gain if gain and gain.verdict == WORSE else None
+
+
 def _selector(report: Report) -> Sentences:
     if not (choice := report.choice) or not (result := report.selectors[choice.selector]):
         return
     baseline = _BASELINES[choice.baseline]
     level = f"{share(result.accuracy)} ({span(result.interval)})"
-    one_draw = choice.over_best_arm
-    if one_draw and one_draw.verdict == WORSE:
+    if one_draw := _lost_to_one_draw(choice):
         yield f"None: one draw of {choice.best_arm} alone does better. The best on the whole pool,"
         yield f"{choice.selector}, gets {level}: {gap(one_draw)} against that draw."
         yield "Try --arms without the weaker arms."
@@ -91,7 +95,7 @@ def _selector(report: Report) -> Sentences:
         yield f"None. No rule beats {baseline}, which gets {level}."
     else:
         yield from _winner(choice, level, baseline)
-        if one_draw and one_draw.verdict == UNDECIDED:
+        if (one_draw := choice.over_best_arm) and one_draw.verdict == UNDECIDED:
             yield f"Against one draw of {choice.best_arm} alone it gives {_judged(one_draw)}."
 
 
@@ -115,6 +119,9 @@ def _k(report: Report) -> Sentences:
     if not (choice := report.choice) or not report.curves:
         return
     curve = report.curves.selectors[choice.selector]
+    if _lost_to_one_draw(choice):
+        yield f"1. That draw is from {choice.best_arm}."
+        return
     if choice.k is None:
         for sentence in _other_rule(report, report.curves, 1, curve[1].accuracy):
             yield f"Perhaps fewer. No rule helps on all the draws. {sentence}"
@@ -149,10 +156,13 @@ def _other_rule(report: Report, curves: Curves, k: int, accuracy: float) -> Sent
 
 
 def _ceiling(report: Report) -> Sentences:
-    best = report.selectors[report.choice.selector] if report.choice else None
-    if not report.pass_at_k or not best or not (oracle := report.selectors["oracle"]):
+    if not report.pass_at_k or not (choice := report.choice):
         return
-    left = oracle.accuracy - best.accuracy
+    best, oracle = report.selectors[choice.selector], report.selectors["oracle"]
+    if not best or not oracle:
+        return
+    one_draw = _lost_to_one_draw(choice)
+    left = oracle.accuracy - best.accuracy + (one_draw.difference if one_draw else 0)
     yield f"{100 * left:.1f} points." if left > ROUNDING else "Nothing."
     yield f"The oracle, which cannot be deployed, gets {share(oracle.accuracy)}."
     ends = (f"pass@{k} is {share(report.pass_at_k[k])}" for k in sorted({1, max(report.pass_at_k)}))
