@@ -9,7 +9,7 @@ environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --cl
 	&& $(PYTHON) -m pip --python $(1)/bin/python install --quiet pip; }
 
 .PHONY: demo test test-data lint benchmark benchmark-drawing benchmark-stdio benchmark-steadiness
-.PHONY: benchmark-scale benchmark-aggregator faults test-slow cluster cluster-down
+.PHONY: benchmark-phases benchmark-scale benchmark-aggregator faults test-slow cluster cluster-down
 .PHONY: real-model check-install
 
 demo: .venv/installed
@@ -52,6 +52,9 @@ benchmark-stdio: .venv/installed
 
 benchmark-steadiness: .venv/installed
 	$(BIN)/python benchmarks/steady_verdicts.py --data $(DATA)/humaneval $(FLAGS)
+
+benchmark-phases: .venv/installed-dev
+	$(BIN)/python benchmarks/where_time_goes.py --data $(DATA)/humaneval $(FLAGS)
 
 benchmark-scale: .venv/installed-dev
 	$(BIN)/python benchmarks/scale.py $(FLAGS)

@@ -15,6 +15,7 @@ from unittest import mock
 
 from scale import TASKS, peak_megabytes, write_inputs
 
+from ksweep._api import hooks_with
 from ksweep.cluster import quiet
 from ksweep.cluster.progress import Progress
 from ksweep.cluster.sweep import run_sweep
@@ -42,7 +43,7 @@ def sweep(flags: dict, stop_at: float) -> list[Reading]:
             raise Enough
 
     with suppress(Enough):
-        run_sweep(sweep_from(None, flags), note)
+        run_sweep(sweep_from(None, flags), hooks_with(note))
     return readings
 
 

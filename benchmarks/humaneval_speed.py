@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 from memory import PeakMemory
@@ -19,7 +20,11 @@ from memory import PeakMemory
 import ksweep
 
 WITHOUT_NETWORK = ["unshare", "--user", "--map-root-user", "--net"]
-TARGETS = {"ending": 12, "all": 3}
+# By set of samples: each command's further flags, and the speed-up that it must reach.
+TARGETS = {
+    "ending": {"": 20, "--tests {data}/generated-tests.jsonl": 3},
+    "all": {"--timeout auto": 15},
+}
 MEMORY_TARGET_MB = 1500
 
 Results = dict[tuple[str, int], bool]
@@ -58,9 +63,9 @@ def time_human_eval(program: Path, tasks: Path, samples: Path) -> tuple[float, R
     }
 
 
-def time_ksweep(sandbox: str, tasks: Path, samples: Path) -> tuple[float, float, Results]:
+def time_ksweep(flags: list[str], tasks: Path, samples: Path) -> tuple[float, float, Results]:
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "ksweep", "run", "--sandbox", sandbox, "--out", out]
+        command = [sys.executable, "-m", "ksweep", "run", *flags, "--out", out]
         command += ["--tasks", str(tasks), "--samples", str(samples)]
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
@@ -77,30 +82,38 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="tasks.jsonl, codegen16b.jsonl")
     parser.add_argument("--human-eval", type=Path, required=True, help="its evaluation program")
-    parser.add_argument("--sandboxes", nargs="+", default=["docker", "native"])
+    parser.add_argument("--sandboxes", nargs="+", default=["docker"])
     parser.add_argument("--sets", nargs="+", choices=list(TARGETS), default=list(TARGETS))
     flags = parser.parse_args()
     tasks = (flags.data / "tasks.jsonl").resolve()
     ksweep.doctor()  # Builds the sandbox image, which happens once for an installation.
     print(f"{len(os.sched_getaffinity(0))} cores, Python {sys.version.split()[0]}")
-    print("samples  runner         seconds  speed-up  target  peak MB  results that differ")
+    print(
+        "samples  runner                          seconds  speed-up  target  peak MB  results that differ"
+    )
     all_met = True
     for which in flags.sets:
         with tempfile.TemporaryDirectory() as folder:
             samples = Path(folder, "samples.jsonl")
             count = write_samples(flags.data / "codegen16b.jsonl", which, samples)
             baseline, theirs = time_human_eval(flags.human_eval.absolute(), tasks, samples)
-            print(f"{count:7,}  human-eval     {baseline:7.1f}", flush=True)
-            for sandbox in flags.sandboxes:
-                seconds, megabytes, ours = time_ksweep(sandbox, tasks, samples)
+            print(f"{count:7,}  {'human-eval':30}  {baseline:7.1f}", flush=True)
+            for sandbox, (more, target) in product(flags.sandboxes, TARGETS[which].items()):
+                words = [
+                    "--sandbox",
+                    sandbox,
+                    *(word.format(data=flags.data) for word in more.split()),
+                ]
+                seconds, megabytes, ours = time_ksweep(words, tasks, samples)
+                name = f"ksweep {sandbox} {more.partition('{')[0]}"
                 differing = sorted(key for key in theirs | ours if theirs.get(key) != ours.get(key))
                 print(
-                    f"{count:7,}  ksweep {sandbox}  {seconds:7.1f}  {baseline / seconds:7.1f}x  "
-                    f"{TARGETS[which]:5}x  {megabytes:7.0f}  {len(differing)}",
+                    f"{count:7,}  {name:30}  {seconds:7.1f}  "
+                    f"{baseline / seconds:7.1f}x  {target:5}x  {megabytes:7.0f}  {len(differing)}",
                     *differing[:5],
                     flush=True,
                 )
-                fast = baseline / seconds >= TARGETS[which]
+                fast = baseline / seconds >= target
                 all_met &= fast and megabytes < MEMORY_TARGET_MB and not differing
     return 0 if all_met else 1
 

@@ -3,20 +3,26 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from ksweep._results import Location, report
 from ksweep.analysis.results import Report
-from ksweep.cluster.definition import Sweep, checked
+from ksweep.cluster.asides import lacking
+from ksweep.cluster.definition import Sweep, checked, stored_or_empty
 from ksweep.cluster.doctor import Diagnosis, diagnose
-from ksweep.cluster.dry_run import DryRun, estimate
+from ksweep.cluster.dry_run import DryRun, estimate, estimate_tests
 from ksweep.cluster.progress import Progress
 from ksweep.cluster.task_check import TaskCheck, check
 from ksweep.executor.jobs import Rules
 from ksweep.executor.needs import Needs
 from ksweep.settings.options import listed, sandboxes, setup_from, sweep_from
 from ksweep.store.folder import read_manifest
+from ksweep.store.plan import PlannedTask
+from ksweep.store.reader import Reader
 from ksweep.store.status import Status, read_status
+
+if TYPE_CHECKING:
+    from ksweep.cluster.sweep import Hooks
 
 
 class _TaskFlags(TypedDict, total=False):
@@ -35,7 +41,7 @@ class _TaskFlags(TypedDict, total=False):
     image: str | None
 
 
-class _Flags(_TaskFlags, total=False):
+class Flags(_TaskFlags, total=False):
     """The flags of `ksweep run`. One that is given, and not None, overrides the sweep file."""
 
     tasks: Location | None
@@ -56,7 +62,7 @@ def run(
     sweep: Location | None = None,
     *,
     on_progress: Callable[[Progress], None] | None = None,
-    **flags: Unpack[_Flags],
+    **flags: Unpack[Flags],
 ) -> Report:
     """Draws and judges candidates into the run folder, resuming whatever it holds.
 
@@ -67,11 +73,22 @@ def run(
     from ksweep.cluster.sweep import run_sweep
 
     defined = _sweep_from(sweep, flags)
-    run_sweep(defined, on_progress)
+    run_sweep(defined, hooks_with(on_progress))
     return report(defined.out)
 
 
-def dry_run(sweep: Location | None = None, **flags: Unpack[_Flags]) -> DryRun:
+def hooks_with(on_progress: Callable[[Progress], None] | None) -> "Hooks":
+    from ksweep.cluster.sweep import Hooks
+    from ksweep.report.picking import contenders, picking_of
+
+    def texts_to_compare(reader: Reader, task: PlannedTask, most: int) -> list[int]:
+        picking = picking_of(reader, task)
+        return [picking.texts[index] for index in contenders(picking.pool, most)] if picking else []
+
+    return Hooks(texts_to_compare, on_progress)
+
+
+def dry_run(sweep: Location | None = None, **flags: Unpack[Flags]) -> DryRun:
     """What `run` would ask the models for. It contacts nothing and writes nothing."""
     defined = _sweep_from(sweep, flags)
     with checked(defined) as inputs:
@@ -79,6 +96,10 @@ def dry_run(sweep: Location | None = None, **flags: Unpack[_Flags]) -> DryRun:
             arm.name: estimate(arm, inputs.tasks, inputs.recipes, inputs.backlog)
             for arm in defined.live_arms
         }
+        with stored_or_empty(defined.out) as connection:
+            for arm in defined.test_arms:
+                requests = inputs.test_requests[arm.name]
+                arms[arm.name] = estimate_tests(arm, requests, lacking(connection, requests))
         return DryRun(
             tasks=len(inputs.tasks),
             passes=defined.passes,
@@ -87,19 +108,19 @@ def dry_run(sweep: Location | None = None, **flags: Unpack[_Flags]) -> DryRun:
         )
 
 
-def _sweep_from(path: Location | None, flags: _Flags) -> Sweep:
-    _refuse_unknown(flags, _Flags)
+def _sweep_from(path: Location | None, flags: Flags) -> Sweep:
+    refuse_unknown(flags, Flags)
     return sweep_from(None if path is None else Path(path), flags)
 
 
-def _refuse_unknown(flags: _TaskFlags, known: type) -> None:
+def refuse_unknown(flags: _TaskFlags, known: type) -> None:
     for name in flags.keys() - known.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
 
 
 def check_tasks(tasks: Location, **flags: Unpack[_TaskFlags]) -> TaskCheck:
     """Runs each reference and an idle program, and names the tasks that would mislead."""
-    _refuse_unknown(flags, _TaskFlags)
+    refuse_unknown(flags, _TaskFlags)
     return check(setup_from({"tasks": tasks, **flags}))
 
 
@@ -131,7 +152,7 @@ def demo(
             needs=Needs(),
             sandboxes=sandboxes(sandbox, Needs(), preferred="native"),  # It needs no image.
         )
-        run_sweep(sweep, on_progress)
+        run_sweep(sweep, hooks_with(on_progress))
         return report(folder)
 
 

@@ -9,7 +9,7 @@ from faults import WORKERS, Trial, export_from_one_node, write_inputs
 from helpers import lacking, prepare_or_skip, wait_until
 from lab import opened_lab, why_no_lab
 
-from ksweep._api import status
+from ksweep import status
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from pathlib import Path
 from faults import export_from_one_node, write_inputs
 from helpers import ksweep_command, prepare_or_skip, slow
 
-from ksweep._api import status
+from ksweep import status
 
 FOLDER = Path(__file__).parents[1] / "docker"
 

@@ -12,7 +12,7 @@ from helpers import KSWEEP, calls, case, judge_in, prints, wait_until, write_lin
 from live import times
 
 import ksweep
-from ksweep._api import status
+from ksweep import status
 
 
 def waits_visibly(marker, seconds):

@@ -9,7 +9,7 @@ from live import right_when_repaired, sweep_file, times
 from scripted_server import ScriptedServer, answer
 
 import ksweep
-from ksweep._api import merge
+from ksweep import merge
 
 TASKS = [times(3), times(5)]
 

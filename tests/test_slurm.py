@@ -11,7 +11,7 @@ from live import sweep_file
 from slurm_site import SlurmSite, lacks_slurm
 
 import ksweep
-from ksweep._api import status
+from ksweep import status
 from ksweep.cluster.slurm.placement import nodes_by_model
 from ksweep.generation.arms import Model
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from live import times
 
 import ksweep
-from ksweep._api import status
+from ksweep import status
 from ksweep.executor.jobs import digest
 from ksweep.store import folder, verdict_index, writer
 from ksweep.store.status import Status, write_status

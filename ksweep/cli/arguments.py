@@ -3,9 +3,9 @@
 import argparse
 
 from ksweep._version import __version__
-from ksweep.cli import cluster, commands, reading
+from ksweep.cli import cluster, commands, reading, selecting
 from ksweep.cli.common import Command, json_flag
-from ksweep.cli.sweep_flags import sandbox_flag, sweep_flags, task_flags
+from ksweep.cli.sweep_flags import address_flag, sandbox_flag, sweep_flags, task_flags
 from ksweep.tasks.fetch import ADDRESSES
 
 _EXIT_STATUS = (
@@ -37,6 +37,7 @@ def parser() -> argparse.ArgumentParser:
             commands.run,
         ),
         *reading.COMMANDS,
+        selecting.COMMAND,
         *cluster.COMMANDS,
         Command("tasks", "check a task file, or fetch a public one", _tasks, commands.tasks),
         Command(
@@ -61,8 +62,8 @@ def _demo(command: argparse.ArgumentParser) -> None:
 
 def _run(command: argparse.ArgumentParser) -> None:
     sweep_flags(command)
+    address_flag(command)
     add = command.add_argument
-    add("--address", metavar="HOST:PORT", help="join a Ray cluster (default: a private local one)")
     add("--dry-run", action="store_true", help="show the calls, prompts and tokens; ask nothing")
 
 

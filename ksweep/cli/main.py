@@ -54,7 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         log.warning(
-            "Stopped. The same command resumes." if command in ("run", "slurm") else "Stopped."
+            "Stopped. The same command resumes."
+            if command in ("run", "select", "slurm")
+            else "Stopped."
         )
         return 1
     except BrokenPipeError:

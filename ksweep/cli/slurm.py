@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 
 from ksweep import _results
+from ksweep._api import hooks_with
 from ksweep.analysis.results import Report
 from ksweep.cli.commands import run_and_report
 from ksweep.cli.common import Command
@@ -53,7 +54,7 @@ def _slurm(flags: dict[str, Any], errors: Console) -> int:
     if is_in_job:
         return run_and_report(_in_job, {"sweep": sweep, "json": as_json}, errors)
     script = job_script(words, sweep.out, nodes, options)
-    nodes_by_model((arm.model for arm in sweep.live_arms), nodes)
+    nodes_by_model((arm.model for arm in sweep.asked_arms), nodes)
     check_writable(sweep.out)
     with checked(sweep):  # Now, and not after hours in the queue.
         pass
@@ -70,7 +71,7 @@ def _slurm(flags: dict[str, Any], errors: Console) -> int:
 def _in_job(sweep: Sweep, on_progress: Callable[[Progress], None]) -> Report:
     from ksweep.cluster.slurm.job import run_in_job
 
-    run_in_job(sweep, on_progress)
+    run_in_job(sweep, hooks_with(on_progress))
     return _results.report(sweep.out)
 
 

@@ -18,9 +18,14 @@ def sandbox_flag(command: argparse.ArgumentParser, default: str | None) -> None:
     )
 
 
-def sweep_flags(command: argparse.ArgumentParser) -> None:
+def address_flag(command: argparse.ArgumentParser) -> None:
+    summary = "join a Ray cluster (default: a private local one)"
+    command.add_argument("--address", metavar="HOST:PORT", help=summary)
+
+
+def sweep_flags(command: argparse.ArgumentParser, source: str = "SWEEP.toml") -> None:
     add = command.add_argument
-    add("sweep", nargs="?", metavar="SWEEP.toml", help="models and arms; flags override it")
+    add("sweep", nargs="?", metavar=source, help="models and arms; flags override it")
     add("--tasks", metavar="PATH", help="a task file or folder: native, or a public set")
     add(
         "--samples",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.progress import Progress, Rate
 from ksweep.cluster.stopping import signals_deferred
+from ksweep.cluster.stopping_early import EarlyStop
 from ksweep.cluster.totals import RunningTotals
 from ksweep.executor.jobs import Grading, Job, job_for, no_code
 from ksweep.executor.pool import Outcome
@@ -37,6 +38,7 @@ class Aggregator:
         matrices: Mapping[str, Grading],
         drawing: Drawing,
         on_progress: Callable[[Progress], None],
+        early_stop: EarlyStop | None,
     ) -> None:
         self.drawing = drawing
         self.gradings = {each.key: each for each in (*(g for _, g in tasks), *matrices.values())}
@@ -48,6 +50,7 @@ class Aggregator:
             if task.task_id in matrices
         }
         self._on_progress = on_progress
+        self._early_stop = early_stop
         # By job: whether extraction made it, and its texts. Equal programs run once.
         self._in_flight: dict[bytes, tuple[bool, list[Text]]] = {}
         self._ready: deque[Job] = deque()
@@ -139,8 +142,10 @@ class Aggregator:
         links += [(text, n) for n, (_, texts) in zip(ids, waiting, strict=True) for text in texts]
         ledger.link(links)
         ledger.flush()
-        for position in {text.position for text, _ in links}:
-            self._totals.mark_stale(position % self._task_count)
+        for position in {text.position % self._task_count for text, _ in links}:
+            self._totals.mark_stale(position)
+            if self._early_stop:
+                self._early_stop.mark_stale(position)
         for text, number in links if self.drawing.awaits_verdicts() else ():
             if text.attempts:
                 self.drawing.note_verdict(text, ledger.fails_a_visible_case(number))
@@ -152,13 +157,15 @@ class Aggregator:
             if text.attempts:
                 self.drawing.note_verdict(text, fails_a_visible_case=False)
         if failure.of_task:
-            self.drawing.note_broken_task(texts[0].position)
+            self.drawing.close_task(texts[0].position)
         elif (count := self._failures + 1) <= _NAMED_FAILURES:
             self._failures = count
             attempt = self._ledger.first_attempt_with(texts[0])
             _log.warning("No verdict for %s: %s. The sweep goes on.", attempt, failure.reason)
 
     def tick(self) -> None:
+        if self._early_stop:
+            self._early_stop.look()
         now = time.monotonic()
         if now - self._committed_at >= _COMMIT_SECONDS:
             self.commit()

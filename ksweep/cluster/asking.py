@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ksweep.cluster.budget import PROMPT_MARGIN
 from ksweep.generation import tokens
 from ksweep.generation.arms import LiveArm, seed_for
 from ksweep.generation.feedback import feedback_on
@@ -12,8 +13,6 @@ from ksweep.store.ledger import Text
 from ksweep.store.recipes import Recipes
 from ksweep.store.replies import Replies
 from ksweep.tasks.task import Task
-
-_MARGIN = 1.5  # On an estimate of a prompt's tokens.
 
 
 class Asker:
@@ -31,7 +30,7 @@ class Asker:
         """Prompt and completion tokens, for this attempt and every repair after it."""
         arm, task = self.arms[slot.arm], self._tasks[slot.position]
         calls, prompt_tokens = most_tokens(arm, task, self._first_prompt(slot), slot.attempt)
-        return prompt_tokens * _MARGIN, calls * arm.max_tokens
+        return prompt_tokens * PROMPT_MARGIN, calls * arm.max_tokens
 
     def request(self, slot: Slot) -> Request:
         arm, task = self.arms[slot.arm], self._tasks[slot.position]
@@ -62,12 +61,7 @@ class Asker:
         """The stored text with its form and body, and the tokens to charge for it."""
         prompt, seed = self._asked.pop(slot)
         reply = finished(raw, prompt.stop, may_reason=prompt.form != "completion")
-        charged = (
-            prompt.tokens if raw.prompt_tokens is None else raw.prompt_tokens,
-            tokens.estimate(f"{raw.reasoning or ''} {raw.text}")
-            if raw.completion_tokens is None
-            else raw.completion_tokens,
-        )
+        charged = tokens.charged_for(raw, prompt.tokens)
         facts = {
             "prompt_tokens": reply.prompt_tokens,
             "completion_tokens": reply.completion_tokens,

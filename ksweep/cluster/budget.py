@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ksweep.generation.arms import Price
 
+PROMPT_MARGIN = 1.5  # On an estimate of a prompt's tokens.
+
 
 class Caps(NamedTuple):
     tokens: int | None = None
@@ -12,9 +14,9 @@ class Caps(NamedTuple):
 
 
 class Budget:
-    def __init__(self, caps: Caps) -> None:
+    def __init__(self, caps: Caps, tokens: float = 0.0, money: float = 0.0) -> None:
         self._caps = caps
-        self.tokens = self.money = 0.0  # Spent.
+        self.tokens, self.money = tokens, money  # Spent.
         self._held: dict[Hashable, tuple[float, float]] = {}
         self._held_tokens = self._held_money = 0.0
 

@@ -16,17 +16,21 @@ from ksweep.executor.jobs import Rules, digest
 from ksweep.executor.matrix import MatrixRules
 from ksweep.executor.needs import Needs
 from ksweep.generation.arms import LiveArm, applies
+from ksweep.generation.asides import request_for
+from ksweep.generation.messages import Request
 from ksweep.generation.prompts import first_prompt, repair_prompt
 from ksweep.generation.serving import Site
 from ksweep.store import folder
+from ksweep.store.asides import key_of
 from ksweep.store.backlog import Backlog, survey
 from ksweep.store.intake import Intake, staged
 from ksweep.store.plan import last_planned
 from ksweep.store.recipes import Recipes, check_unchanged
+from ksweep.tasks.blind import blinded
 from ksweep.tasks.files import sha256
 from ksweep.tasks.reading import read_tasks, select
 from ksweep.tasks.recorded.samples import RecordedArm, arm_named_after, path_of, read_samples
-from ksweep.tasks.task import Task
+from ksweep.tasks.task import KINDS_WITH_AN_ENTRY_POINT, Task
 from ksweep.tasks.visible import with_visible_cases
 from ksweep.tasks.written_tests import read_tests
 
@@ -48,6 +52,7 @@ class Setup:
     auto_timeout: bool = False  # Then the rules' own is for tasks that cannot be measured.
     visible: str | int | None = None
     task_limits: bool = True
+    is_blind: bool = False  # The tasks' hidden answers are not used, and need not be there.
 
     @property
     def usable_workers(self) -> int:
@@ -62,6 +67,8 @@ class Sweep(Setup):
     expected_nodes: int = 0  # On their way there. The sandbox is chosen once they have come.
     sites: Mapping[str, Sequence[Site]] = field(default_factory=dict)  # Where models are served.
     tests: Path | None = None  # Model-written.
+    test_arms: Sequence[LiveArm] = ()
+    judge: LiveArm | None = None
     matrix: MatrixRules = field(default_factory=MatrixRules)
     passes: int = 1
     drawing: bool = True
@@ -73,6 +80,11 @@ class Sweep(Setup):
     @property
     def live_arms(self) -> list[LiveArm]:
         return [source for source in self.sources if isinstance(source, LiveArm)]
+
+    @property
+    def asked_arms(self) -> list[LiveArm]:
+        """Also those whose replies are no candidates."""
+        return [*self.test_arms, *self.live_arms, *filter(None, [self.judge])]
 
     @property
     def recorded(self) -> list[RecordedArm | Path]:
@@ -96,6 +108,7 @@ class Checked:
     backlog: Backlog
     hashes: dict[Path, str | None]  # Of the task file and the sample files.
     tests: dict[str, list[str]]  # By task.
+    test_requests: dict[str, dict[bytes, Request]]  # By arm, and by `key_of`.
 
     @property
     def tasks(self) -> list[Task]:
@@ -103,9 +116,11 @@ class Checked:
 
 
 def chosen_tasks(setup: Setup) -> Chosen:
-    in_file = read_tasks(setup.tasks)
+    in_file = read_tasks(setup.tasks, needs_answers=not setup.is_blind)
     selected = select(in_file, setup.only, setup.stride, setup.limit)
     tasks = [with_visible_cases(task, setup.visible) for task in selected if task.hidden]
+    if setup.is_blind:
+        tasks = [*map(blinded, tasks)]
     if not setup.task_limits:
         tasks = [replace(task, timeout=None, memory=None) for task in tasks]
     if not tasks:
@@ -128,6 +143,9 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
     all_tasks, tasks = chosen.in_file, chosen.tasks
     recipes = _recipes(sweep, tasks)
     tests = read_tests(sweep.tests, all_tasks) if sweep.tests else {}
+    test_requests = {arm.name: _test_requests(sweep, arm, tasks) for arm in sweep.test_arms}
+    if sweep.judge:  # So that a bad template is found now.
+        request_for(sweep.judge, tasks[0], 0, 0, first="A", second="B")
     hashes = {path: sha256(path) for path in (sweep.tasks, *map(path_of, sweep.recorded))}
     samples = read_samples(sweep.recorded, all_tasks, {task.task_id for task in tasks})
     with (
@@ -142,7 +160,7 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
         _check_portfolios(sweep, roles)
         check_unchanged(connection, recipes)
         backlog = survey(connection, tasks, last_planned(connection), recipes.arms, sweep.passes)
-        yield Checked(chosen, intake, roles, recipes, backlog, hashes, tests)
+        yield Checked(chosen, intake, roles, recipes, backlog, hashes, tests, test_requests)
 
 
 def _digest_of_files(
@@ -183,6 +201,18 @@ def _recipes(sweep: Sweep, tasks: Sequence[Task]) -> Recipes:
         if arm.repairs and not any(task.visible for task in asked):
             _log.warning("Arm %s will make no repair: no task has a visible case.", arm.name)
     return Recipes(sweep.live_arms, sweep.rules.seed, prompts)
+
+
+def _test_requests(sweep: Sweep, arm: LiveArm, tasks: Sequence[Task]) -> dict[bytes, Request]:
+    asked = [task for task in tasks if task.kind in KINDS_WITH_AN_ENTRY_POINT]
+    if not asked:
+        raise InputError(
+            f"arm {arm.name} writes tests, and no task has a function to call. Remove it."
+        )
+    requests = (
+        request_for(arm, task, sweep.rules.seed, n) for n in range(arm.draws) for task in asked
+    )
+    return {key_of(arm.model, request): request for request in requests}
 
 
 def _roles(sweep: Sweep, intake: Intake) -> dict[str, str]:

@@ -46,7 +46,7 @@ class Drawing:
         self._undecided: defaultdict[int, list[Slot]] = defaultdict(list)  # By text.
         self._too_long: dict[tuple[int, str], Refusal] = {}
         self._refused_passes: set[tuple[int, int, str]] = set()
-        self._broken_tasks: set[int] = set()
+        self._closed_tasks: set[int] = set()
         self._refusals = 0
         self._most_draws = max((arm.draws for arm in asker.arms.values()), default=0)
         by_model: defaultdict[str, list[LiveArm]] = defaultdict(list)
@@ -131,9 +131,9 @@ class Drawing:
             else:
                 line.waiting.appendleft(slot.following)
 
-    def note_broken_task(self, position: int) -> None:
-        """Its draws could not be judged, so no more are paid for."""
-        self._broken_tasks.add(position)
+    def close_task(self, position: int) -> None:
+        """No more draws are paid for: they could not be judged, or are not needed."""
+        self._closed_tasks.add(position)
 
     def halt(self, model: str, reason: str) -> None:
         line = self._lines[model]
@@ -157,7 +157,7 @@ class Drawing:
         ):
             self._refused_passes.add(key)
             self._replies.refuse(slot, refusal)
-        return bool(refusal) or slot.position in self._broken_tasks
+        return bool(refusal) or slot.position in self._closed_tasks
 
     def _hold(self, slot: Slot) -> None:
         price = self._asker.arms[slot.arm].model.price

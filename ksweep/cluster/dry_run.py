@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
+from ksweep.cluster.asides import Requests, prompt_tokens_of
 from ksweep.generation.arms import LiveArm
 from ksweep.generation.prompts import most_tokens
 from ksweep.store.backlog import Backlog
@@ -74,4 +75,26 @@ def estimate(arm: LiveArm, tasks: list[Task], recipes: Recipes, backlog: Backlog
         task_id=task_id,
         system=shown.system,
         prompt=shown.text,
+    )
+
+
+def estimate_tests(arm: LiveArm, requests: Requests, lacking: list[bytes]) -> ArmEstimate:
+    prompt, completion = (
+        sum(prompt_tokens_of(requests[key]) for key in lacking),
+        len(lacking) * arm.max_tokens,
+    )
+    shown = next(iter(requests.values()))
+    return ArmEstimate(
+        model=arm.model.name,
+        temperature=arm.temperature,
+        top_p=arm.top_p,
+        calls=len(lacking),
+        most_calls=len(lacking),
+        prompt_tokens=prompt,
+        most_prompt_tokens=prompt,
+        most_completion_tokens=completion,
+        most_cost=arm.model.price.of(prompt, completion) if arm.model.price else None,
+        task_id=shown.task_id,
+        system=shown.system,
+        prompt=shown.prompt,
     )

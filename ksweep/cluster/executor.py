@@ -125,11 +125,9 @@ class Executor:
         self._rate = (self._rate * 0.5 + len(outcomes)) / (0.5 + elapsed)
         self.has_answered = True
         take = self.held.pop
-        finished = [
-            (
-                take(key),
-                Failure(*fields) if len(fields) == len(Failure._fields) else Judgement(*fields),
-            )
+        # Failures have two fields. `_make` would check that once more for every verdict.
+        finished: list[Any] = [
+            (take(key), tuple.__new__(Judgement if len(fields) > 2 else Failure, fields))
             for key, fields in outcomes
         ]
         again = [*map(take, returned)]

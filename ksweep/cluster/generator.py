@@ -2,17 +2,16 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Generic
 
 import ray
 import ray.exceptions
 
 from ksweep.cluster.executor import end_in_background, on_node
 from ksweep.generation.access import Access
-from ksweep.generation.desk import Answers, Desk
+from ksweep.generation.desk import Answers, Desk, Key
 from ksweep.generation.messages import Halt, Request
-from ksweep.store.backlog import Slot
 
 _WAIT_SECONDS = 0.1
 _LAST_CALL_SECONDS = 3
@@ -37,23 +36,25 @@ class GeneratorActor:
                     os.environ.pop(name, None)
                 else:
                     os.environ[name] = value
-        self._desk: Desk[Slot] = Desk(access)
+        self._desk: Desk[Hashable] = Desk(access)
 
-    def exchange(self, requests: Sequence[tuple[Slot, Request]], wait: float) -> Answers[Slot]:
+    def exchange(
+        self, requests: Sequence[tuple[Hashable, Request]], wait: float
+    ) -> Answers[Hashable]:
         return self._desk.exchange(requests, wait)
 
 
-class Generator:
+class Generator(Generic[Key]):
     """Keeps one model's server full, with as many requests again waiting in the actor."""
 
-    def __init__(self, access: Access, environment: Mapping[str, str]) -> None:
+    def __init__(self, access: Access) -> None:
         self.model = access.model
-        self.held: dict[Slot, Request] = {}
+        self.held: dict[Key, Request] = {}
         self.has_replied = False
         self.call: Any = None
         self._arguments = (
             access,
-            {name: environment.get(name) for name in _USERS_VARIABLES},
+            {name: os.getenv(name) for name in _USERS_VARIABLES},
             sys.path,
         )
         self._losses = 0
@@ -63,17 +64,21 @@ class Generator:
     def room(self) -> int:
         return 2 * self.model.concurrency - len(self.held)
 
-    def send(self, requests: Sequence[tuple[Slot, Request]]) -> None:
+    def send(self, requests: Sequence[tuple[Key, Request]]) -> None:
         self.held.update(requests)
         sent = [*self.held.items()] if self._is_new else requests
         self._is_new = False
         self.call = self._actor.exchange.remote(sent, _WAIT_SECONDS)
 
-    def receive(self) -> Answers[Slot]:
+    def wait(self) -> None:
+        while not ray.wait([self.call], timeout=_LAST_CALL_SECONDS)[0]:
+            pass
+
+    def receive(self) -> Answers[Key]:
         """Replaces a lost actor, whose requests then go out again with the next ones."""
         call, self.call = self.call, None
         try:
-            answers: Answers[Slot] = ray.get(call, timeout=_LAST_CALL_SECONDS)
+            answers: Answers[Key] = ray.get(call, timeout=_LAST_CALL_SECONDS)
         except ray.exceptions.RayError as error:
             self.end()
             self._losses += 1
@@ -87,12 +92,12 @@ class Generator:
             self._start()
             self._is_new = True
             return Answers([], None)
-        for slot, _ in answers.outcomes:
-            del self.held[slot]
+        for key, _ in answers.outcomes:
+            del self.held[key]
             self._losses = 0
         return answers
 
-    def last_answers(self) -> Answers[Slot]:
+    def last_answers(self) -> Answers[Key]:
         """What has arrived by now, when the sweep is being stopped."""
         calls = [*filter(None, [self.call]), self._actor.exchange.remote([], 0)]
         try:

@@ -16,10 +16,15 @@ class Heartbeat:
     """It beats on a thread, so that a long step of the driver's does not look like its death."""
 
     def __init__(
-        self, folder: Path, writer: Writer, on_progress: Callable[[Progress], None] | None
+        self,
+        folder: Path,
+        writer: Writer,
+        is_blind: bool,
+        on_progress: Callable[[Progress], None] | None,
     ) -> None:
         self.watch_nodes: Callable[[], list[NodeStatus]] = list
         self._folder = folder
+        self._is_blind = is_blind  # Then its verdicts mean nothing.
         self._writer = writer
         self._on_progress = on_progress
         self._latest: tuple[Progress, list[NodeStatus]] | None = None
@@ -64,7 +69,7 @@ class Heartbeat:
             total=progress.total,
             rate=progress.rate if state == "running" else None,
             seconds_left=progress.seconds_left if state == "running" else None,
-            verdicts=progress.verdicts,
+            verdicts={} if self._is_blind else progress.verdicts,
             tokens=progress.tokens,
             nodes=nodes if state == "running" else [replace(node, rate=None) for node in nodes],
         )

@@ -4,7 +4,7 @@ import logging
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,19 @@ _TOKEN = secrets.token_hex(32)  # Other users of this machine can reach loopback
 
 @contextmanager
 def private_ray(cpus: int) -> Iterator[None]:
-    with (
-        quiet.private_folder() as folder,
-        quiet.environment({**quiet.switches(_TOKEN), "HOME": str(folder)}),
-    ):
-        ray = quiet.import_ray()
-        try:
+    with quiet.private_folder() as folder, ExitStack() as stack:
+        with quiet.environment({**quiet.switches(_TOKEN), "HOME": str(folder)}):
+            ray = quiet.import_ray()
+            stack.callback(_stop, ray)
             with signals_deferred():  # A half-started Ray cannot be shut down.
                 _start(ray, folder, cpus)
-            yield
-        finally:
-            with signals_deferred():
-                errands.finish()
-                ray.shutdown()
+        yield
+
+
+def _stop(ray: Any) -> None:
+    with signals_deferred():
+        errands.finish()
+        ray.shutdown()
 
 
 def _start(ray: Any, folder: Path, cpus: int) -> None:

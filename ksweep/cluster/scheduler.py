@@ -3,7 +3,7 @@
 import gc
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +19,7 @@ from ksweep.cluster.stopping import signals_deferred
 from ksweep.executor.jobs import Job
 from ksweep.generation.access import Access
 from ksweep.generation.messages import Halt, Reply
+from ksweep.store.backlog import Slot
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _TICK_SECONDS = 0.25
@@ -35,11 +36,11 @@ class Scheduler:
         self._fleet = fleet
         self._retries = Retries()
         self._looked_at = time.monotonic()
-        self._generators: list[Generator] = []
+        self._generators: list[Generator[Slot]] = []
 
-    def run(self, models: Iterable[Access], environment: Mapping[str, str]) -> None:
+    def run(self, models: Iterable[Access]) -> None:
         try:
-            self._generators = [Generator(access, environment) for access in models]
+            self._generators = [Generator(access) for access in models]
             for generator in self._generators:
                 self._ask(generator)
             with _collecting_seldom():
@@ -52,7 +53,7 @@ class Scheduler:
             finally:
                 self._fleet.close()
 
-    def _actors(self) -> list[Executor | Generator]:
+    def _actors(self) -> list[Executor | Generator[Slot]]:
         return [*self._fleet.executors, *self._generators]
 
     def _has_work(self) -> bool:
@@ -82,14 +83,14 @@ class Scheduler:
         sandboxes = sum(len(executor.cores) for executor in self._fleet.executors)
         return _QUEUED_A_SLOT * in_flight + _QUEUED_A_SANDBOX * sandboxes
 
-    def _ask(self, generator: Generator) -> None:
+    def _ask(self, generator: Generator[Slot]) -> None:
         # Execution sets the pace once it falls behind.
         may_begin = self._aggregator.queued < self._most_queued()
         generator.send(
             self._aggregator.drawing.take(generator.model.key, generator.room(), may_begin)
         )
 
-    def _hear(self, generator: Generator) -> None:
+    def _hear(self, generator: Generator[Slot]) -> None:
         with signals_deferred():  # These replies are paid for.
             outcomes, halt = generator.receive()
             self._aggregator.store_answers(outcomes)
@@ -99,7 +100,7 @@ class Scheduler:
         else:
             self._halt(generator, halt)
 
-    def _halt(self, generator: Generator, halt: Halt) -> None:
+    def _halt(self, generator: Generator[Slot], halt: Halt) -> None:
         drawing, model = self._aggregator.drawing, generator.model.key
         self._generators.remove(generator)
         generator.end()

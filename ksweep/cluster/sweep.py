@@ -1,93 +1,85 @@
 """A whole sweep: check everything, store the samples, then draw and judge what is lacking."""
 
-import dataclasses
 import logging
-import os
-from collections.abc import Callable, Mapping, Sequence
+import sqlite3
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from importlib import metadata
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 from ksweep.cluster.aggregator import Aggregator
+from ksweep.cluster.asides import Asides, lacking
 from ksweep.cluster.asking import Asker
 from ksweep.cluster.budget import Budget
-from ksweep.cluster.calibration import Calibration, calibrate
-from ksweep.cluster.definition import Checked, Sweep, checked
+from ksweep.cluster.calibration import calibrate
+from ksweep.cluster.definition import Checked, Sweep, checked, stored_or_empty
+from ksweep.cluster.description import manifest_of, plan_of
 from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.heartbeat import Heartbeat
+from ksweep.cluster.judging import Contenders, hold_duels
 from ksweep.cluster.progress import Progress
-from ksweep.cluster.venues import Venue, venue_of
-from ksweep.executor.choice import Choice
+from ksweep.cluster.stopping_early import EarlyStop, HasCommitted
+from ksweep.cluster.venues import venue_of
+from ksweep.cluster.written_tests import gather_tests
 from ksweep.executor.jobs import Grading, grading_of
-from ksweep.executor.matrix import MOST_TIMEOUTS, MatrixWork, matrix_work
-from ksweep.generation.access import Access
+from ksweep.executor.matrix import matrix_work
+from ksweep.generation.arms import Model
 from ksweep.generation.serving import reachable
 from ksweep.store import folder
 from ksweep.store.admission import admit, admit_matrices
+from ksweep.store.asides import spent_on_asides
 from ksweep.store.backlog import survey
 from ksweep.store.ledger import Ledger
-from ksweep.store.plan import Order, Plan, last_prices
+from ksweep.store.plan import Plan, last_prices
 from ksweep.store.reader import Reader
 from ksweep.store.replies import Replies, spent_by_arm
 from ksweep.store.writer import Writer
-from ksweep.tasks.files import sha256
-from ksweep.tasks.recorded.samples import path_of
 from ksweep.tasks.task import Task
 
-_LAST_SCORING_SECONDS = 0.5
+_LAST_SCORING_SECONDS = 0.1
 
 _log = logging.getLogger("ksweep")
 
-OnProgress = Callable[[Progress], None] | None
+
+@dataclass(frozen=True)
+class Hooks:
+    """What a sweep needs of the layers above it."""
+
+    contenders: Contenders
+    on_progress: Callable[[Progress], None] | None = None
+    has_committed: HasCommitted | None = None  # Then it stops drawing for such a task.
 
 
-def run_sweep(sweep: Sweep, on_progress: OnProgress) -> None:
+def run_sweep(sweep: Sweep, hooks: Hooks) -> None:
     folder.check_writable(sweep.out)
     venue = venue_of(sweep)
-    with checked(sweep) as inputs, venue.opened():
-        with ExitStack() as stack:
-            choice, warm = venue.choose(
-                _sandboxes(sweep), sweep.needs.for_tasks(inputs.tasks), stack
-            )
+    with checked(sweep) as inputs, venue.opened(), ExitStack() as stack:
+        with ExitStack() as sandbox:
+            needs = sweep.needs.for_tasks(inputs.tasks)
+            choice, warm = venue.choose(_sandboxes(sweep), needs, sandbox)
             _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
             calibration = calibrate(sweep, inputs.tasks, choice, warm)
-        asked = _plan(sweep, inputs, choice, calibration)
-        tasks = [
-            (task, grading_of(task, sweep.rules, choice.runtime)) for task in calibration.tasks
-        ]
-        busy = inputs.backlog.arms_with_work() if sweep.drawing else set()
-        models = {arm.model.key: arm.model for arm in sweep.live_arms if arm.name in busy}
-        with reachable([*models.values()], sweep.sites) as accesses, folder.sole_writer(sweep.out):
-            if folder.read_manifest(sweep.out) is None:
-                folder.write_manifest(sweep.out, {})
-            with folder.database(sweep.out, create=True) as connection:
-                is_whole = sweep.file is not None
-                references = calibration.references
-                plan = admit(
-                    connection, inputs.intake, tasks, references, asked, inputs.recipes, is_whole
-                )
-                folder.write_manifest(sweep.out, _manifest(sweep, inputs, plan))
-                writer = Writer(connection)
-                matrices = _matrices(sweep, inputs, inputs.tests, choice)
-                plan = admit_matrices(connection, plan, matrices)
-                with Heartbeat(sweep.out, writer, on_progress) as heartbeat:
-                    aggregator = _aggregator(
-                        sweep, inputs, writer, plan, tasks, matrices, heartbeat.note
-                    )
-                    _work(venue, aggregator, accesses, heartbeat)
+        asked = plan_of(sweep, inputs, choice, calibration)
+        tasks = [(t, grading_of(t, sweep.rules, choice.runtime)) for t in calibration.tasks]
+        accesses = stack.enter_context(reachable(_models_with_work(sweep, inputs), sweep.sites))
 
+        stack.enter_context(folder.sole_writer(sweep.out))
+        if folder.read_manifest(sweep.out) is None:
+            folder.write_manifest(sweep.out, {})
+        connection = stack.enter_context(folder.database(sweep.out, create=True))
+        references, is_whole = calibration.references, sweep.file is not None
+        plan = admit(connection, inputs.intake, tasks, references, asked, inputs.recipes, is_whole)
+        folder.write_manifest(sweep.out, manifest_of(sweep, inputs, plan))
 
-def _matrices(
-    sweep: Sweep, inputs: Checked, tests: Mapping[str, Sequence[str]], choice: Choice
-) -> dict[str, MatrixWork]:
-    works = {
-        task.task_id: matrix_work(
-            task, tests.get(task.task_id, ()), sweep.matrix, sweep.rules, choice.runtime
+        asides = Asides(sweep, venue, accesses, Writer(connection), _budget(sweep, connection))
+        plan, matrices = _with_matrices(plan, inputs, asides, choice.runtime)
+        heartbeat = stack.enter_context(
+            Heartbeat(sweep.out, asides.writer, sweep.is_blind, hooks.on_progress)
         )
-        for task in inputs.tasks
-    }
-    return {name: work for name, work in works.items() if work}
+        _work(
+            _aggregator(plan, inputs, asides, tasks, matrices, heartbeat, hooks), asides, heartbeat
+        )
+        if sweep.judge:
+            hold_duels(sweep.judge, plan, inputs.tasks, hooks.contenders, asides)
 
 
 def _sandboxes(sweep: Sweep) -> list[str]:
@@ -96,97 +88,76 @@ def _sandboxes(sweep: Sweep) -> list[str]:
     return sorted(sweep.sandboxes, key=lambda name: name != stored)
 
 
-def _plan(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibration) -> Plan:
-    chosen = inputs.chosen
-    visible = {"origin": sweep.visible, "tasks": len(chosen.given_visible_cases)}
-    settings = {
-        **dataclasses.asdict(sweep.rules),
-        "sandbox": choice.backend.name,
-        "isolation": choice.isolation,
-        "python": choice.python,
-        "runtime": choice.runtime,
-        "tasks_in_file": len(chosen.in_file),
-        "tasks_chosen": len(inputs.tasks),
-        "tasks_without_cases": chosen.without_cases,
-        "tasks_with_own_limits": sum(bool(task.timeout or task.memory) for task in chosen.tasks),
-        "visible": None if sweep.visible is None else visible,
-        **calibration.settings,
-    }
-    if sweep.tests or sweep.matrix.probes:
-        limits = {"probe_timeout": sweep.matrix.probe_timeout, "most_timeouts": MOST_TIMEOUTS}
-        settings["matrix"] = dataclasses.asdict(sweep.matrix) | limits
-    orders = {arm.name: Order.of(arm) for arm in sweep.live_arms}
-    failed = inputs.intake.failed_requests
-    return Plan(
-        [], inputs.roles, settings, orders, sweep.passes, sweep.portfolios, failed, sweep.study
-    )
+def _models_with_work(sweep: Sweep, inputs: Checked) -> list[Model]:
+    busy = inputs.backlog.arms_with_work()
+    with stored_or_empty(sweep.out) as connection:
+        busy |= {arm for arm, each in inputs.test_requests.items() if lacking(connection, each)}
+        # What it will be asked is not known yet. On a first run, a wrong address is found now.
+        if sweep.judge and not folder.has_table(connection, "duels"):
+            busy.add(sweep.judge.name)
+    models = {arm.model.key: arm.model for arm in sweep.asked_arms if arm.name in busy}
+    return [*models.values()] if sweep.drawing else []
 
 
-def _manifest(sweep: Sweep, inputs: Checked, plan: Plan) -> dict[str, Any]:
-    def described(path: Path) -> dict[str, str | None]:
-        return {"path": str(path), "sha256": inputs.hashes.get(path) or sha256(path)}
-
-    return {
-        "settings": plan.settings,
-        "subset": {"only": list(sweep.only), "stride": sweep.stride, "limit": sweep.limit},
-        "inputs": {
-            "tasks": described(sweep.tasks),
-            "samples": [described(path_of(each)) for each in sweep.recorded],
-            "tests": sweep.tests and described(sweep.tests),
-            "sweep_file": sweep.file and described(sweep.file),
-        },
-        "passes": plan.passes,
-        "live_arms": {
-            arm.name: {
-                "draws": arm.draws,
-                "repairs": arm.repairs,
-                **inputs.recipes.settings_of(arm),
-            }
-            for arm in sweep.live_arms
-        },
-        "versions": {
-            name: metadata.version(name) for name in ("ray", "docker", "msgpack", "numpy")
-        },
-    }
-
-
-def _aggregator(
-    sweep: Sweep,
-    inputs: Checked,
-    writer: Writer,
-    plan: Plan,
-    tasks: Sequence[tuple[Task, Grading]],
-    matrices: Mapping[str, MatrixWork],
-    on_progress: Callable[[Progress], None],
-) -> Aggregator:
-    connection, ledger = writer.connection, Ledger(writer, plan)
-    if done := ledger.verdicts.total():
-        _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
-    budget = Budget(sweep.caps)
-    if sweep.live_arms:
+def _budget(sweep: Sweep, connection: sqlite3.Connection) -> Budget:
+    budget = Budget(sweep.caps, *spent_on_asides(connection))
+    if sweep.asked_arms:
         prices = last_prices(connection)
         for arm, tokens in spent_by_arm(connection).items():
             budget.spend(*tokens, prices.get(arm))
+    return budget
+
+
+def _with_matrices(
+    plan: Plan, inputs: Checked, asides: Asides, runtime: object
+) -> tuple[Plan, dict[str, Grading]]:
+    sweep, (tests, spending), works = asides.sweep, gather_tests(inputs, asides), {}
+    for task in inputs.tasks:
+        written = tests.get(task.task_id, ())
+        if work := matrix_work(task, written, sweep.matrix, sweep.rules, runtime):
+            works[task.task_id] = work
+    if "matrix" in plan.settings and not works:
+        _log.warning("No chosen task has a model-written test, or a visible case to vary.")
+    if spending:
+        plan = replace(
+            plan, settings=plan.settings | {"matrix": plan.settings["matrix"] | spending}
+        )
+    gradings = {name: work.grading for name, work in works.items()}
+    return admit_matrices(asides.writer.connection, plan, works), gradings
+
+
+def _aggregator(
+    plan: Plan,
+    inputs: Checked,
+    asides: Asides,
+    tasks: Sequence[tuple[Task, Grading]],
+    matrices: dict[str, Grading],
+    heartbeat: Heartbeat,
+    hooks: Hooks,
+) -> Aggregator:
+    writer, planned = asides.writer, {task.name: task for task in plan.tasks}
+    ledger, reader = Ledger(writer, plan), Reader(writer.connection, plan)
+    if done := ledger.verdicts.total():
+        _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
     replies = Replies(writer, plan)
-    planned = {task.name: task for task in plan.tasks}
-    backlog = survey(connection, inputs.tasks, planned, sweep.live_arms, plan.passes)
-    drawing = Drawing(Asker(inputs.recipes, inputs.tasks, replies), replies, backlog, budget)
-    gradings = {name: work.grading for name, work in matrices.items()}
-    return Aggregator(ledger, Reader(connection, plan), tasks, gradings, drawing, on_progress)
+    backlog = survey(writer.connection, inputs.tasks, planned, asides.sweep.live_arms, plan.passes)
+    drawing = Drawing(Asker(inputs.recipes, inputs.tasks, replies), replies, backlog, asides.budget)
+    early_stop = hooks.has_committed and EarlyStop(hooks.has_committed, reader, drawing)
+    return Aggregator(ledger, reader, tasks, matrices, drawing, heartbeat.note, early_stop)
 
 
-def _work(
-    venue: Venue, aggregator: Aggregator, accesses: Mapping[str, Access], heartbeat: Heartbeat
-) -> None:
+def _work(aggregator: Aggregator, asides: Asides, heartbeat: Heartbeat) -> None:
+    drawn_from = {arm.model.key for arm in asides.sweep.live_arms}
+    accesses = {key: access for key, access in asides.accesses.items() if key in drawn_from}
     aggregator.drawing.use_only(accesses)
     aggregator.commit()
     aggregator.publish(0)
     if aggregator.has_work():
-        users_environment = dict(os.environ)
-        with venue.fleet() as fleet:
-            from ksweep.cluster.scheduler import Scheduler  # Ray is imported under our settings.
+        asides.venue.start_ray()
+        from ksweep.cluster.scheduler import Scheduler  # Ray is imported under our settings.
 
-            heartbeat.watch_nodes = fleet.statuses
-            Scheduler(aggregator, fleet).run(accesses.values(), users_environment)
+        fleet = asides.venue.fleet()
+        heartbeat.watch_nodes = fleet.statuses
+        Scheduler(aggregator, fleet).run(accesses.values())
     aggregator.commit()
     aggregator.publish(_LAST_SCORING_SECONDS)

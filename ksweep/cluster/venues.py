@@ -1,7 +1,7 @@
 """Where a sweep runs: on this machine alone, or on a cluster."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Protocol
 
 from ksweep.cluster.definition import Sweep
@@ -18,23 +18,26 @@ if TYPE_CHECKING:  # What imports Ray is loaded late, under our settings.
 class Venue(Protocol):
     """Its methods are called in this order."""
 
-    def opened(self) -> AbstractContextManager[None]: ...
+    def opened(self) -> AbstractContextManager[object]: ...
 
     def choose(
         self, names: Sequence[str], needs: Needs, stack: ExitStack
     ) -> tuple[Choice, Sandbox]:
         """The sweep's sandbox, and one of its kind on this machine, which `stack` closes."""
 
-    def fleet(self) -> AbstractContextManager["Fleet"]:
-        """Not called if there is nothing to do."""
+    def start_ray(self) -> None:
+        """Not called if there is nothing to do. Ray then runs for as long as this is open."""
+
+    def fleet(self) -> "Fleet": ...
 
 
 class _ThisMachine:
     def __init__(self, workers: int) -> None:
         self._workers = workers
+        self._stack, self._has_ray = ExitStack(), False
 
-    def opened(self) -> AbstractContextManager[None]:
-        return nullcontext()
+    def opened(self) -> AbstractContextManager[object]:
+        return self._stack
 
     def choose(
         self, names: Sequence[str], needs: Needs, stack: ExitStack
@@ -42,12 +45,15 @@ class _ThisMachine:
         self._choice, warm = choose(names, needs, stack)
         return self._choice, warm
 
-    @contextmanager
-    def fleet(self) -> Iterator["Fleet"]:
-        with private_ray(self._workers):
-            from ksweep.cluster.fleet import LocalFleet
+    def start_ray(self) -> None:
+        if not self._has_ray:
+            self._has_ray = True
+            self._stack.enter_context(private_ray(self._workers))
 
-            yield LocalFleet(self._choice.backend, self._workers)
+    def fleet(self) -> "Fleet":
+        from ksweep.cluster.fleet import LocalFleet
+
+        return LocalFleet(self._choice.backend, self._workers)
 
 
 class _Cluster:
@@ -69,11 +75,13 @@ class _Cluster:
         )
         return self._standard.profile.choice, warm
 
-    @contextmanager
-    def fleet(self) -> Iterator["Fleet"]:
+    def start_ray(self) -> None:
+        pass
+
+    def fleet(self) -> "Fleet":
         from ksweep.cluster.nodes.cluster_fleet import ClusterFleet
 
-        yield ClusterFleet(self._standard, self._vettings, self._sweep.workers)
+        return ClusterFleet(self._standard, self._vettings, self._sweep.workers)
 
 
 def venue_of(sweep: Sweep) -> Venue:

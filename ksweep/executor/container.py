@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import socket
 import sys
 import time
@@ -104,6 +105,7 @@ class DockerBackend:
             log_config=docker.types.LogConfig(type="none"),
             auto_remove=True,
             runtime=self.oci_runtime,
+            ulimits=_our_limits() if self.is_podman else None,
         )
         created = engine.create_container(
             self.image,
@@ -121,6 +123,13 @@ class DockerBackend:
             use_config_proxy=False,
         )
         return str(created["Id"])
+
+
+def _our_limits() -> list[docker.types.Ulimit]:
+    """Podman's own are so high that it may not be allowed to set them."""
+    kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
+    limits = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
+    return [docker.types.Ulimit(name=name, soft=most, hard=most) for name, most in limits.items()]
 
 
 def prepare_docker(runtime: Runtime, needs: Needs) -> DockerBackend:

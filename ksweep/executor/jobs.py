@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgpack
+
 from ksweep.executor.packages import algebra_versions
 from ksweep.executor.runner.protocol import PASS, CaseResult, JobResult, MatrixSpec, TaskSpec
 from ksweep.executor.runner.wire import pack
@@ -11,6 +13,7 @@ from ksweep.tasks import source
 from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import Failure, Judgement
 
+_pack_texts = msgpack.Packer(unicode_errors="surrogatepass").pack
 _IDLE = """
 class _Idle:
     def __init__(self, *args, **keywords): pass
@@ -64,7 +67,9 @@ def digest(*parts: object) -> bytes:
 def _cases(task: Task, cases: list[Any]) -> list[Any]:
     if task.kind == "stdio":
         fields = ("stdin", "expected")
-        return [{name: case[name].encode(errors="replace") for name in fields} for case in cases]
+        return [
+            case | {name: case[name].encode(errors="replace") for name in fields} for case in cases
+        ]
     if task.kind == "answer" and task.checker is not None:
         return [{**case, "prompt": task.prompt} for case in cases]
     return cases
@@ -104,7 +109,9 @@ def grading_of(
 
 
 def job_for(grading: Grading, form: str, text: str) -> Job:
-    return Job(digest(grading.key, form, text), grading.key, form, text)
+    """Its key is `digest` of the rest. The driver makes millions, so this takes the short way."""
+    key = hashlib.blake2b(_pack_texts((grading.key, form, text)), digest_size=16).digest()
+    return tuple.__new__(Job, (key, grading.key, form, text))
 
 
 def idle_job(grading: Grading) -> Job:

@@ -63,6 +63,7 @@ class LiveArm:
     prompt: Template | None = None  # None: by the task.
     system: Template | None = None
     repair_prompt: Template
+    contenders: int = 4  # How many groups a judge compares.
 
 
 def applies(role: str, kind: str) -> bool:

@@ -55,6 +55,7 @@ def view_of(task: Task) -> dict[str, Any]:
         "kind": task.kind,
         "prompt": task.prompt,
         "entry_point": task.entry_point,
+        "callee": task.callee,
         "prefix": task.prefix,
         "starter": task.starter or "",
         "family": task.family or "",

@@ -2,6 +2,8 @@
 
 import re
 
+from ksweep.generation.messages import Reply
+
 _LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,7}|\s{2,}|\n|[!-/:-@\[-`{-~]{1,2}|\S")
 _UNMERGED_PIECE = re.compile(r"\w+|[^\w\s]+")
 _CHAT_TEMPLATE_TOKENS = 30
@@ -18,3 +20,13 @@ def looks_cut(prompt: str, reported: int | None) -> bool:
         return False
     fills_a_usual_context = reported >= 2048 and reported.bit_count() == 1
     return fills_a_usual_context or reported < 0.8 * len(_UNMERGED_PIECE.findall(prompt))
+
+
+def charged_for(reply: Reply, prompt_estimate: int) -> tuple[int, int]:
+    """Prompt and completion tokens: the server's count, or else ours."""
+    return (
+        prompt_estimate if reply.prompt_tokens is None else reply.prompt_tokens,
+        estimate(f"{reply.reasoning or ''} {reply.text}")
+        if reply.completion_tokens is None
+        else reply.completion_tokens,
+    )

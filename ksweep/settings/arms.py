@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from ksweep.generation.arms import LiveArm, Model, Template
+from ksweep.generation.asides import JUDGE, TESTS, USUAL_PROMPTS
 from ksweep.generation.templating import BUILT_IN, check_uses_the_task
 from ksweep.settings.models import read_extra_body, read_generator
 from ksweep.settings.tables import Table
@@ -15,10 +16,10 @@ _SOURCES = ("model", "samples", "generator")
 _RECORDED_KEYS = ("name", "samples", "role", "draws")
 _KEYS = (
     *("name", *_SOURCES, "role", "draws", "repairs", "temperature", "top_p", "max_tokens"),
-    *("stop", "extra_body", "prompt", "system", "repair_prompt"),
+    *("contenders", "stop", "extra_body", "prompt", "system", "repair_prompt"),
 )
 # By role, never by the number of draws: raising that must change nothing else.
-_USUAL_TEMPERATURE = {"program": 0.8, "direct": 0.0}
+_USUAL_TEMPERATURE = {"program": 0.8, "direct": 0.0, TESTS: 0.8, JUDGE: 0.0}
 _USUAL_MAX_TOKENS = 1024
 _LIKE_A_PATH = re.compile(r"\.[A-Za-z]\w{0,5}$|^\S*/")
 _MOST_DRAWS = 10_000_000
@@ -30,9 +31,13 @@ def read_arm(name: str, table: Table, models: Mapping[str, Model]) -> LiveArm | 
     table.allow_only(_KEYS, "for an arm")
     if sum(map(table.has, _SOURCES)) != 1:
         raise table.error('give exactly one of "model", "samples" and "generator".')
-    role, draws = table.choice("role", ROLES, "program"), table.count("draws", 1)
+    role, draws = table.choice("role", (*ROLES, *USUAL_PROMPTS), "program"), table.count("draws", 1)
     if (samples := table.text("samples")) is not None:
         table.allow_only(_RECORDED_KEYS, "for recorded samples")
+        if role not in ROLES:
+            raise table.error(
+                f'role {role} needs a model. Recorded tests go in a top-level "tests".'
+            )
         return RecordedArm(table.path(samples), name, role if table.has("role") else None, draws)
     temperature, top_p = table.number("temperature", 0), table.number("top_p", 0)
     if top_p is not None and not 0 < top_p <= 1:
@@ -53,14 +58,21 @@ def read_arm(name: str, table: Table, models: Mapping[str, Model]) -> LiveArm | 
         prompt=_template(table, "prompt"),
         system=_template(table, "system"),
         repair_prompt=_template(table, "repair_prompt") or BUILT_IN["repair"],
+        contenders=table.count("contenders", 2) or LiveArm.contenders,
     )
+    unfit = {JUDGE: ("repairs", "draws"), TESTS: ("repairs", "contenders")}.get(
+        role, ["contenders"]
+    )
+    for key in filter(table.has, unfit):
+        raise table.error(f'an arm of role {role} has no "{key}". Remove it.')
     if arm.repairs and role == "direct":
         raise table.error('a direct answer has no visible case to fail. Remove "repairs".')
     is_built_in = arm.prompt is not None and arm.prompt.origin in BUILT_IN
-    if is_built_in and (arm.prompt is BUILT_IN["direct"]) != (role == "direct"):
-        raise table.error(
-            'the prompt direct and role = "direct" go together. Give both or neither.'
-        )
+    for its_role, prompt in {"direct": "direct", **USUAL_PROMPTS}.items():
+        if is_built_in and (arm.prompt is BUILT_IN[prompt]) != (role == its_role):
+            raise table.error(
+                f'the prompt {prompt} and role = "{its_role}" go together. Give both or neither.'
+            )
     if arm.draws > 1 and arm.temperature == 0:
         _log.warning("Arm %s takes %d draws at temperature 0: most will be equal.", name, arm.draws)
     return arm

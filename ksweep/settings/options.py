@@ -12,6 +12,8 @@ from ksweep.executor.choice import MENDS
 from ksweep.executor.jobs import Rules
 from ksweep.executor.matrix import USUAL_PROBES, MatrixRules
 from ksweep.executor.needs import Needs
+from ksweep.generation.arms import LiveArm
+from ksweep.generation.asides import JUDGE, TESTS
 from ksweep.settings.sweep_file import SweepFile, read_sweep_file
 from ksweep.store.folder import read_manifest
 from ksweep.tasks.formats.native import LEAST_MEMORY, LEAST_TIMEOUT
@@ -90,14 +92,24 @@ def setup_from(flags: Mapping[str, Any]) -> Setup:
     return _setup(_options(None, SweepFile(), flags))
 
 
-def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
+def sweep_from(path: Path | None, flags: Mapping[str, Any], usual_out: Path | None = None) -> Sweep:
     file = SweepFile() if path is None else read_sweep_file(path, _DEFAULTS)
     options = _options(path, file, flags)
+    options["out"] = options["out"] or usual_out
     for name, meaning in (("tasks", "the task file"), ("out", "a folder for the run")):
         if options[name] is None:
             where = f'"{name}" in {path}, or ' if path else ""
             raise InputError(f"the sweep has no {name}. Name {meaning} with {where}--{name}.")
-    sources = [*file.arms, *map(Path, listed(options["samples"]))]
+    test_arms, judges = (
+        [arm for arm in file.arms if isinstance(arm, LiveArm) and arm.role == role]
+        for role in (TESTS, JUDGE)
+    )
+    if judges[1:]:
+        raise InputError(
+            f"{path}: arms {judges[0].name} and {judges[1].name} both judge. Keep one."
+        )
+    candidates = (arm for arm in file.arms if arm.role not in (TESTS, JUDGE))
+    sources = [*candidates, *map(Path, listed(options["samples"]))]
     if not sources and (path or read_manifest(Path(options["out"])) is None):
         mend = (
             f"Add [[arms]] to {path}"
@@ -111,7 +123,9 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
         out=Path(options["out"]),
         address=options["address"],
         tests=options["tests"] and Path(options["tests"]),
-        matrix=MatrixRules(float(options["test_timeout"]), _probes(options)),
+        matrix=MatrixRules(float(options["test_timeout"]), _probes(options, test_arms)),
+        test_arms=test_arms,
+        judge=next(iter(judges), None),
         passes=options["passes"],
         drawing=options["drawing"],
         caps=Caps(options["token_cap"], options["money_cap"]),
@@ -123,10 +137,9 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any]) -> Sweep:
     return sweep
 
 
-def _probes(options: Mapping[str, Any]) -> int:
-    return int(
-        USUAL_PROBES * bool(options["tests"]) if options["probes"] is None else options["probes"]
-    )
+def _probes(options: Mapping[str, Any], test_arms: Sequence[LiveArm]) -> int:
+    usual = USUAL_PROBES if options["tests"] or test_arms else 0
+    return int(usual if options["probes"] is None else options["probes"])
 
 
 def _check(name: str, value: Any, label: str) -> None:
@@ -161,7 +174,7 @@ def _check_live_settings(sweep: Sweep) -> None:
             "recorded samples would be the same in every pass, and show no noise. "
             "Drop --passes, or add an arm that draws from a model."
         )
-    for arm in sweep.live_arms:
+    for arm in sweep.asked_arms:
         if sweep.caps.money is not None and arm.model.price is None:
             raise InputError(
                 f"a money cap needs every model's price, and {arm.model.key} has none. Add "

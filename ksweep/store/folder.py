@@ -54,7 +54,7 @@ def create_tables(connection: sqlite3.Connection) -> None:
 
 def input_hashes(path: Path) -> set[str]:
     inputs = (read_manifest(path) or {}).get("inputs", {})
-    files = [inputs.get("tasks"), inputs.get("sweep_file"), *inputs.get("samples", ())]
+    files = [*map(inputs.get, ("tasks", "tests", "sweep_file")), *inputs.get("samples", ())]
     return {each["sha256"] for each in files if each and each["sha256"]}
 
 

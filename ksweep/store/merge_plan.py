@@ -19,7 +19,7 @@ from ksweep.store.scope import in_scope
 
 # What a task may differ in: no verdict follows from these, or the grading covers them.
 _FREE_FIELDS = ("prompt", "family", "reference", "starter", "timeout", "memory")
-_GRADING_SETTINGS = ("timeout", "auto_timeout", "memory", "restricted", "seed", "runtime")
+_GRADING_SETTINGS = ("timeout", "auto_timeout", "memory", "restricted", "seed", "runtime", "matrix")
 
 _log = logging.getLogger("ksweep")
 
@@ -36,7 +36,7 @@ class Source:
     )  # Live arms whose draws come after others'.
     appended: list[str] = field(default_factory=list)  # The same of recorded arms, task by task.
     other_settings: list[str] = field(default_factory=list)
-    graded_otherwise: list[str] = field(default_factory=list)
+    graded_otherwise: set[str] = field(default_factory=set)
     repeated_draws: set[tuple[str, int, int]] = field(default_factory=set)
 
     def seeds_of(self, arm: str) -> list[int]:
@@ -68,7 +68,7 @@ class Source:
                 "verdicts are not taken. `ksweep run --tasks PATH --out` on the merged folder, "
                 "with the first one's settings, judges them.",
                 *(self.path, len(self.graded_otherwise)),
-                ", ".join(self.other_settings) or "their own limits",
+                ", ".join(self.other_settings) or "their own limits or tests",
             )
 
 
@@ -104,12 +104,14 @@ def merged_plan(sources: Sequence[Source], renumber: bool) -> tuple[Plan, dict[s
             elif holders and renumber:
                 source.appended.append(arm)
     names = {task.name for source in sources for task in source.plan.tasks}
+    # A judge has not seen the merged groups.
+    settings = {name: value for name, value in first.plan.settings.items() if name != "judge"}
     plan = replace(
         first.plan,
         arms=arms,
         orders=orders,
         passes=max(source.plan.passes for source in sources),
-        settings=first.plan.settings | {"tasks_chosen": len(names)},
+        settings=settings | {"tasks_chosen": len(names)},
         portfolios={k: v for each in reversed(sources) for k, v in each.plan.portfolios.items()},
         failed_requests=[
             *{

@@ -130,6 +130,8 @@ def _copy_all(connection: sqlite3.Connection, sources: Sequence[Source], plan: P
             _copy_task(connection, source, task, tasks[task.name])
         for statement in _ADD_THE_REST:
             connection.execute(statement)
+        if folder.has_table(source.connection, "asides"):  # They were paid for.
+            connection.execute("INSERT OR IGNORE INTO main.asides SELECT * FROM other.asides")
         connection.executescript("DROP TABLE arm_map; DETACH other;")  # It commits first.
         source.warn_of_what_was_left()
     connection.execute("DROP INDEX merging")
@@ -151,6 +153,9 @@ def _add_task(connection: sqlite3.Connection, task: PlannedTask) -> PlannedTask:
         task=_id_of(connection, "tasks", "name", "name", task.task),
         definition=_id_of(connection, "definitions", "digest", "digest, body", task.definition),
         grading=_id_of(connection, "gradings", "digest", "digest", task.grading),
+        matrix=task.matrix and _id_of(connection, "gradings", "digest", "digest", task.matrix),
+        tests=task.tests
+        and _id_of(connection, "definitions", "digest", "digest, body", task.tests),
     )
 
 
@@ -171,13 +176,7 @@ def _copy_task(
 ) -> None:
     execute = connection.execute
     [[reasonings]] = execute("SELECT coalesce(max(id), 0) FROM main.reasonings")
-    names = {
-        "task": new.task,
-        "old_task": old.task,
-        "reasonings": reasonings,
-        "grading": new.grading,
-        "old_grading": old.grading,
-    }
+    names = {"task": new.task, "old_task": old.task, "reasonings": reasonings}
     for arm in source.appended:
         execute(_AFTER_THE_LAST, (new.task, arm, EVERY_PASS))
     execute(_PLACE.format(scope=source.scope), names)
@@ -195,10 +194,11 @@ def _copy_task(
         source.repeated_draws.add((old.name, arm_id, draw))
     for statement in (_ADD_REASONINGS, _ADD_ATTEMPTS, _ADD_REFUSALS, _ADD_PROMPTS):
         execute(statement, names)
-    [[is_graded_alike]] = execute(_SAME_GRADING, names)
-    if is_graded_alike:
-        for statement in (_ADD_VERDICTS, _ADD_LINKS, _ADD_FAILURES):
-            execute(statement, names)
-    else:
-        source.graded_otherwise.append(old.name)
+    for grading, old_grading in ((new.grading, old.grading), (new.matrix, old.matrix)):
+        gradings = {"grading": grading, "old_grading": old_grading}
+        [[is_graded_alike]] = execute(_SAME_GRADING, gradings)
+        for statement in (_ADD_VERDICTS, _ADD_LINKS, _ADD_FAILURES) if is_graded_alike else ():
+            execute(statement, gradings)
+        if grading and not is_graded_alike:
+            source.graded_otherwise.add(old.name)
     execute("DROP TABLE placed")

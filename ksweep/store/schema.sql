@@ -103,7 +103,8 @@ CREATE TABLE IF NOT EXISTS asides (
     body BLOB NOT NULL,
     prompt_tokens INTEGER,
     completion_tokens INTEGER,
-    cost REAL                     -- at the price of the day; estimated where tokens are unknown
+    cost REAL,                    -- at the price of the day
+    charged_tokens INTEGER NOT NULL  -- this and the cost are estimated where a count is unknown
 );
 CREATE TABLE IF NOT EXISTS duels (  -- those of the last command that had a judge
     task INTEGER NOT NULL REFERENCES tasks,

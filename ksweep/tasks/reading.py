@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ksweep._errors import InputError
+from ksweep.tasks.blind import with_stand_in_answers
 from ksweep.tasks.fields import Record
 from ksweep.tasks.files import data_files, read_records, stem
 from ksweep.tasks.formats import (
@@ -45,11 +46,12 @@ _SPLIT = re.compile(r"(?:^|/)(train|test|validation|valid)(?=/|-\d|\.jsonl|\.par
 _log = logging.getLogger("ksweep")
 
 
-def read_tasks(path: Path) -> list[Task]:
+def read_tasks(path: Path, needs_answers: bool = True) -> list[Task]:
     """Public sets hold some tasks without a hidden case. They are kept here, for their ids."""
     tasks = []
     places: dict[str, str] = {}
-    for number, (record, file_name) in enumerate(_records(path)):
+    for number, (written, file_name) in enumerate(_records(path)):
+        record = written if needs_answers else with_stand_in_answers(written)
         reader = _format_of(record)
         labels = map(record.label, ("task_id", *_FORMATS[reader]))
         task_id = next(filter(None, labels), None) or file_name or str(number)

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from ksweep.cluster.nodes.tokens import new_token
 from ksweep.cluster.progress import Progress
 from ksweep.cluster.slurm.placement import nodes_by_model
 from ksweep.cluster.stopping import signals_deferred
-from ksweep.cluster.sweep import run_sweep
+from ksweep.cluster.sweep import Hooks, run_sweep
 from ksweep.generation.relay import own_ip_towards
 from ksweep.generation.serving import Site
 
@@ -29,7 +29,7 @@ _ENDING_SECONDS = 15
 _log = logging.getLogger("ksweep")
 
 
-def run_in_job(sweep: Sweep, on_progress: Callable[[Progress], None]) -> None:
+def run_in_job(sweep: Sweep, hooks: Hooks) -> None:
     if "SLURM_JOB_ID" not in os.environ:
         raise InputError("--in-job is for the job's own script. Leave it out.")
     job, signals = os.environ["SLURM_JOB_ID"], []
@@ -43,14 +43,15 @@ def run_in_job(sweep: Sweep, on_progress: Callable[[Progress], None]) -> None:
     def note(progress: Progress) -> None:
         if len(work) < 2:
             work.add((progress.done, progress.tokens))
-        on_progress(progress)
+        if hooks.on_progress:
+            hooks.on_progress(progress)
 
     for number in (signal.SIGTERM, signal.SIGUSR1):
         signal.signal(number, stop)
     _log.info("Job %s, start %d.", job, int(os.getenv("SLURM_RESTART_COUNT") or 0) + 1)
     try:
         with _cluster_in_job(sweep) as placed:
-            run_sweep(placed, note)
+            run_sweep(placed, replace(hooks, on_progress=note))
     except (KeyboardInterrupt, KsweepError):  # What the same signal ended may be noticed first.
         if signals:
             _requeue_if_due(job, signal.SIGUSR1 in signals, has_advanced=len(work) > 1)
@@ -92,7 +93,7 @@ def _cluster_in_job(sweep: Sweep) -> Iterator[Sweep]:
         head = stack.enter_context(started_node(NodeSpec(ip=ip, cores=0, port=0), token))
         address = head.wait_until_ready()
         stack.enter_context(_workers(len(names), address))
-        numbers = nodes_by_model((arm.model for arm in sweep.live_arms), len(names))
+        numbers = nodes_by_model((arm.model for arm in sweep.asked_arms), len(names))
         sites = {key: [_site(names[n], ip) for n in each] for key, each in numbers.items()}
         yield replace(sweep, address=address, sites=sites, expected_nodes=len(names))
 

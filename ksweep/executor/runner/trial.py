@@ -111,6 +111,8 @@ class Trial(ABC):
         return outcome
 
     def _ask_checker(self, case: Any, output: Any) -> CaseResult:
+        if "is_unknown" in case:
+            return result(WRONG)
         self._in_checker = case
         accepted = checker.accepts(self._task.checker, case, output)
         self._in_checker = None

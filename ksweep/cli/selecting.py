@@ -1,0 +1,56 @@
+"""`ksweep select`."""
+
+import argparse
+import logging
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from ksweep import _selecting
+from ksweep._errors import InputError
+from ksweep.cli.common import Command
+from ksweep.cli.progress import display
+from ksweep.cli.sweep_flags import address_flag, sweep_flags
+from ksweep.report.destination import replacing
+
+_log = logging.getLogger("ksweep")
+
+
+def _flags(command: argparse.ArgumentParser) -> None:
+    sweep_flags(command, source="SWEEP.toml|DIR")
+    address_flag(command)
+    add = command.add_argument_group("choosing").add_argument
+    usual = _selecting.USUAL_SELECTOR
+    add("--selector", default=usual, metavar="KEY", help=f"or module:function (default: {usual})")
+    add(
+        "--support",
+        type=int,
+        default=1,
+        metavar="N",
+        help="abstain unless N candidates behave alike",
+    )
+    add("--stop-early", action="store_true", help="draw no more for a task once there is a pick")
+    add("-o", "--output", metavar="PATH", help="JSON Lines (default: standard output)")
+
+
+def _select(flags: dict[str, Any], errors: Console) -> int:
+    source, output, _ = (flags.pop(name) for name in ("sweep", "output", "json"))
+    folder = Path(flags["out"] or source or "")
+    inputs = [source, flags["tasks"], flags["tests"], *(flags["samples"] or ())]
+    if output and Path(output).resolve() in {Path(each).resolve() for each in inputs if each}:
+        raise InputError(f"{output} is one of the inputs. Choose another -o.")
+    with replacing(Path(output), folder) if output else nullcontext(sys.stdout.buffer) as file:
+        with display(errors) as on_progress:
+            choices = _selecting.select(source, on_progress=on_progress, **flags)
+        file.writelines(f"{choice.to_json()}\n".encode() for choice in choices)
+    picked = sum(not choice.abstained for choice in choices)
+    _log.info("%s picked for %d of %d tasks.", flags["selector"], picked, len(choices))
+    return 0
+
+
+COMMAND = Command(
+    "select", "pick a program or output for each task, with no hidden answers", _flags, _select
+)

@@ -1,0 +1,43 @@
+"""Stored replies that are no candidates. Each is found by all that was asked."""
+
+import json
+import sqlite3
+from typing import NamedTuple
+
+from ksweep.executor.jobs import digest
+from ksweep.generation.arms import Model
+from ksweep.generation.messages import Request
+from ksweep.store.folder import has_table
+from ksweep.store.intake import decode, encode
+from ksweep.store.writer import Writer
+
+
+class Aside(NamedTuple):
+    text: str
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cost: float | None
+    charged_tokens: int  # Estimated where the server gave no count.
+
+
+def key_of(model: Model, request: Request) -> bytes:
+    return digest(
+        model.name, model.generator, model.endpoint, json.dumps(vars(request), sort_keys=True)
+    )
+
+
+def load_aside(connection: sqlite3.Connection, key: bytes) -> Aside | None:
+    query = "SELECT * FROM asides WHERE request = ?"
+    rows = connection.execute(query, [key]).fetchall() if has_table(connection, "asides") else []
+    return Aside(decode(rows[0][1]), *rows[0][2:]) if rows else None
+
+
+def save_aside(writer: Writer, key: bytes, aside: Aside) -> None:
+    row = (key, encode(aside.text), *aside[1:])
+    writer.write("INSERT OR IGNORE INTO asides VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def spent_on_asides(connection: sqlite3.Connection) -> tuple[float, float]:
+    """Tokens and money."""
+    [(tokens, money)] = connection.execute("SELECT total(charged_tokens), total(cost) FROM asides")
+    return tokens, money
