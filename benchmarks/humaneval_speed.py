@@ -88,9 +88,7 @@ def main() -> int:
     tasks = (flags.data / "tasks.jsonl").resolve()
     ksweep.doctor()  # Builds the sandbox image, which happens once for an installation.
     print(f"{len(os.sched_getaffinity(0))} cores, Python {sys.version.split()[0]}")
-    print(
-        "samples  runner                          seconds  speed-up  target  peak MB  results that differ"
-    )
+    print(f"samples  {'runner':30}  seconds  speed-up  target  peak MB  results that differ")
     all_met = True
     for which in flags.sets:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,12 +1,18 @@
-"""Sandboxes on machines like a lab's: an old kernel, a site's variables, a cleaned /tmp."""
+"""Sandboxes as a lab has them: no root, an old kernel, a site's variables, a cleaned /tmp."""
 
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
+import tempfile
+from collections import Counter
 from pathlib import Path
 
-from helpers import calls, case, judge_in, prepare_or_skip
+import pytest
+from helpers import DATA, calls, case, judge_in, prepare_or_skip, read_lines
 
+import ksweep
 from ksweep.executor.sandbox import Sandbox
 
 TESTS = Path(__file__).parent
@@ -66,3 +72,33 @@ def test_an_apptainer_image_that_lost_files_is_made_whole(tmp_path, monkeypatch)
         module.unlink()
     with Sandbox(prepare_or_skip("apptainer").backend) as sandbox:
         assert judge_in(sandbox, calls(case(1)), "import colorsys\nf = lambda: 1").verdict == "pass"
+
+
+@pytest.mark.parametrize("name", ["native", "apptainer"])
+def test_an_ordinary_user_gets_the_same_verdicts(name):
+    prepare_or_skip(name)
+    if os.geteuid():
+        pytest.skip("every other test already runs as one")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        shutil.copytree(DATA / "verdicts", folder, dirs_exist_ok=True)
+        shutil.copytree(Path(ksweep.__file__).parent, f"{folder}/ksweep")
+        os.chmod(folder, 0o777)
+        variables = {"PATH": os.environ["PATH"], "PYTHONPATH": sysconfig.get_path("purelib")}
+        as_nobody = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": folder}
+        as_nobody["env"] = variables | {"HOME": folder, "TMPDIR": folder}
+        # Root's own Python may be in a folder that no one else can enter.
+        command = ["/usr/bin/python3", "-m", "ksweep"]
+        if subprocess.run([*command, "--version"], **as_nobody, check=False).returncode:
+            pytest.skip("another user cannot import these packages")
+        command += ["run", "--tasks", "tasks.jsonl", "--samples", "samples.jsonl", "--out", "run"]
+        command += ["--sandbox", name, "--timeout", "2", "--memory", "256", "--workers", "6"]
+        subprocess.run(command, **as_nobody, check=True)
+        verdicts = {
+            (row.task_id, row.arm, row.draw): row.verdict
+            for row in ksweep.attempts(f"{folder}/run")
+        }
+    counts = Counter()
+    for sample in read_lines(DATA / "verdicts" / "samples.jsonl"):
+        key = sample["task_id"], sample.get("arm", "samples")
+        assert verdicts[(*key, counts[key])] in sample["expect"], sample["case"]
+        counts[key] += 1

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import socket
 import sys
 import time
@@ -105,7 +104,7 @@ class DockerBackend:
             log_config=docker.types.LogConfig(type="none"),
             auto_remove=True,
             runtime=self.oci_runtime,
-            ulimits=_our_limits() if self.is_podman else None,
+            ulimits=_modest_limits() if self.is_podman else None,
         )
         created = engine.create_container(
             self.image,
@@ -125,10 +124,9 @@ class DockerBackend:
         return str(created["Id"])
 
 
-def _our_limits() -> list[docker.types.Ulimit]:
+def _modest_limits() -> list[docker.types.Ulimit]:
     """Podman's own are so high that it may not be allowed to set them."""
-    kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
-    limits = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
+    limits = {"nofile": 1024, "nproc": 32768}  # The second is counted over all containers.
     return [docker.types.Ulimit(name=name, soft=most, hard=most) for name, most in limits.items()]
 
 

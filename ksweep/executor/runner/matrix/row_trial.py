@@ -52,32 +52,33 @@ class RowTrial(LoadingTrial):
         raise TaskFault("its model-written tests cannot be read within the limits")
 
     def _fill_row(self) -> CaseResult:
-        overruns, tries = [0] * len(self._layout.parts), TRIES
-        while len(self._row) < self._layout.size:
+        self._overruns, tries = [0] * len(self._layout.parts), TRIES
+        while self._has_steps():
             before, self._has_loaded = len(self._row), False
             outcome, status = self._go_on()
-            if (
-                self._watch.process_ended
-                and may_be_the_hosts_doing(status)
-                and (tries := tries - 1)
-            ):
+            is_suspect = self._watch.process_ended and may_be_the_hosts_doing(status)
+            if is_suspect and (tries := tries - 1):
                 continue
             if not self._has_loaded:
                 return outcome if outcome["verdict"] != PASS else result(ERROR, "it did not load")
             was_cut_short = self._watch.stopped and len(self._row) > before
-            if len(self._row) == self._layout.size or was_cut_short:
-                continue
-            part, _, width = self._place()
-            is_overrun = status == signal.SIGPROF or outcome["verdict"] == TIMEOUT
-            self._row += filled(TIMED_OUT if is_overrun else RAISED, 1, width)
-            overruns[part], tries = overruns[part] + 1, TRIES
-            while len(self._row) < self._layout.size and self._is_given_up(overruns):
-                self._skip(SKIPPED)
+            if self._has_steps() and not was_cut_short:
+                part, _, width = self._place()
+                is_overrun = status == signal.SIGPROF or outcome["verdict"] == TIMEOUT
+                self._row += filled(TIMED_OUT if is_overrun else RAISED, 1, width)
+                self._overruns[part] += 1
+            tries = TRIES
         return result(PASS)
 
-    def _is_given_up(self, overruns: list[int]) -> bool:
-        part, most = self._place()[0], self._rules["most_timeouts"]
-        return max(overruns[part], overruns[_INPUTS] if part == _PROBES else 0) >= most
+    def _has_steps(self) -> bool:
+        """Passes over the parts that are given up."""
+        while len(self._row) < self._layout.size and self._is_given_up(self._place()[0]):
+            self._skip(SKIPPED)
+        return len(self._row) < self._layout.size
+
+    def _is_given_up(self, part: int) -> bool:
+        overruns = max(self._overruns[part], self._overruns[_INPUTS] if part == _PROBES else 0)
+        return overruns >= self._rules["most_timeouts"]
 
     def _place(self) -> tuple[int, int, int]:
         """The next step's part, how many steps are left in that, and their width."""
@@ -119,6 +120,7 @@ class RowTrial(LoadingTrial):
             "reseeds": "random" in self._text,
             "timeout": self._rules["timeout"],
             "probe_timeout": self._rules["probe_timeout"],
+            "probes": not self._is_given_up(_PROBES),
         }
         session.request("take steps", PROCESS, self._steps, self._row, pack(rules))
         return result(PASS)

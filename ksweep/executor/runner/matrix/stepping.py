@@ -43,7 +43,12 @@ def take_steps(program: dict[str, Any], steps: bytes, row: bytes, rules: dict[st
     parts: Any = (
         (range(len(inputs)), CELL_BYTES, rules["timeout"], stepper.given),
         (tests, 1, rules["timeout"], stepper.test),
-        (probes, CELL_BYTES, rules["probe_timeout"], lambda given: stepper.probe(callee, given)),
+        (
+            probes * rules["probes"],
+            CELL_BYTES,
+            rules["probe_timeout"],
+            lambda given: stepper.probe(callee, given),
+        ),
     )
     for items, width, seconds, step in parts:
         for item in items[max(rest, 0) // width :]:
