@@ -71,7 +71,7 @@ class Executor:
         self.node_id = node_id
         self.cores = cores
         self.held: dict[bytes, Job] = {}
-        self.has_answered = False
+        self.has_answered = self.is_closed = False
         placed: Any = ray.remote(ExecutorActor).options(
             num_cpus=reserved, scheduling_strategy=on_node(node_id)
         )
@@ -134,6 +134,10 @@ class Executor:
         self._is_stalled = bool(self.held) and not outcomes and (self._is_stalled or bool(again))
         return finished, again
 
+    def begin_closing(self) -> Any:
+        self.is_closed = True
+        return self._actor.close.remote()
+
     def end(self) -> None:
         end_in_background(self._actor)
 
@@ -143,6 +147,6 @@ class Executor:
 
 def close_all(executors: Sequence[Executor]) -> None:
     """Gives their sandboxes time to end. The actors themselves end with the driver."""
-    closing = [each._actor.close.remote() for each in executors if each.has_answered]
+    closing = [each.begin_closing() for each in executors]
     if closing:
         ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_SECONDS + 1, fetch_local=False)

@@ -43,6 +43,8 @@ def cores_by_actor(sandboxes: int, usable: Sequence[int]) -> list[list[int | Non
 
 
 class Fleet:
+    _is_surely_placed = False  # Or an executor that has not answered may never do so.
+
     def __init__(self) -> None:
         self.executors: list[Executor] = []
         self.tallies: dict[str, Tally] = {}  # By Ray's id of the node.
@@ -83,10 +85,14 @@ class Fleet:
         ]
 
     def close(self) -> None:
-        close_all(self.executors)
+        """Safe to repeat."""
+        still_open = [each for each in self.executors if not each.is_closed]
+        close_all([each for each in still_open if each.has_answered or self._is_surely_placed])
 
 
 class LocalFleet(Fleet):
+    _is_surely_placed = True
+
     def __init__(self, backend: Backend, workers: int) -> None:
         super().__init__()
         self._backend = backend

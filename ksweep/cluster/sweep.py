@@ -57,6 +57,8 @@ def run_sweep(sweep: Sweep, hooks: Hooks) -> None:
             needs = sweep.needs.for_tasks(inputs.tasks)
             choice, warm = venue.choose(_sandboxes(sweep), needs, sandbox)
             _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
+            if folder.read_manifest(sweep.out) is None and not sweep.asked_arms:
+                venue.warm_up()
             calibration = calibrate(sweep, inputs.tasks, choice, warm)
         asked = plan_of(sweep, inputs, choice, calibration)
         tasks = [(t, grading_of(t, sweep.rules, choice.runtime)) for t in calibration.tasks]

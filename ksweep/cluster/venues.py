@@ -28,6 +28,9 @@ class Venue(Protocol):
     def start_ray(self) -> None:
         """Not called if there is nothing to do. Ray then runs for as long as this is open."""
 
+    def warm_up(self) -> None:
+        """There is sure to be work: sandboxes may start while the driver gets ready."""
+
     def fleet(self) -> "Fleet": ...
 
 
@@ -35,6 +38,7 @@ class _ThisMachine:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._stack, self._has_ray = ExitStack(), False
+        self._fleet: Fleet | None = None
 
     def opened(self) -> AbstractContextManager[object]:
         return self._stack
@@ -50,10 +54,17 @@ class _ThisMachine:
             self._has_ray = True
             self._stack.enter_context(private_ray(self._workers))
 
+    def warm_up(self) -> None:
+        self.start_ray()
+        self.fleet()
+
     def fleet(self) -> "Fleet":
         from ksweep.cluster.fleet import LocalFleet
 
-        return LocalFleet(self._choice.backend, self._workers)
+        if self._fleet is None:
+            self._fleet = LocalFleet(self._choice.backend, self._workers)
+            self._stack.callback(self._fleet.close)
+        return self._fleet
 
 
 class _Cluster:
@@ -76,6 +87,9 @@ class _Cluster:
         return self._standard.profile.choice, warm
 
     def start_ray(self) -> None:
+        pass
+
+    def warm_up(self) -> None:
         pass
 
     def fleet(self) -> "Fleet":

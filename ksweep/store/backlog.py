@@ -6,10 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from ksweep.generation.arms import LiveArm, applies
-from ksweep.store.columns import integer_columns
 from ksweep.store.gaps import open_draws
 from ksweep.store.plan import Order, Plan, PlannedTask
 from ksweep.store.reader import Reader
@@ -110,9 +107,7 @@ def survey(
                 if not attempt and 0 <= draw < len(lacking.get(arm, b"")):
                     lacking[arm][draw] = _REFUSED
             for arm, states in lacking.items():
-                keys = (stored[task.task_id].task, arm, pass_number, len(states))
-                [draws] = integer_columns(connection, ["draw"], _BEGUN, keys)
-                np.frombuffer(states, np.uint8)[draws] = _STORED
+                _mark_begun(connection, (stored[task.task_id].task, arm, pass_number), states)
             repairs = task.visible and any(orders[arm].repairs for arm in lacking)
             for row in open_draws(orders, reader.attempts(stored[task.task_id])) if repairs else ():
                 slot = Slot(pass_number, row.draw, position, row.arm, row.attempt)
@@ -125,3 +120,14 @@ def survey(
                     backlog.undecided.append(slot)
     backlog.repairs.sort()
     return backlog
+
+
+def _mark_begun(
+    connection: sqlite3.Connection, key: tuple[int, str, int], states: bytearray
+) -> None:
+    import numpy as np  # Every actor imports this module.
+
+    from ksweep.store.columns import integer_columns
+
+    [draws] = integer_columns(connection, ["draw"], _BEGUN, (*key, len(states)))
+    np.frombuffer(states, np.uint8)[draws] = _STORED
