@@ -2,10 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ksweep._errors import InputError
 from ksweep.analysis.results import Report
@@ -19,6 +19,7 @@ from ksweep.settings.options import check_whole, listed
 from ksweep.store.reader import open_run
 
 Location = str | os.PathLike[str]
+KeyOrFunction = str | Callable[[Any], Any]  # The function is given an `Evidence`.
 
 _log = logging.getLogger("ksweep")
 
@@ -26,7 +27,7 @@ _log = logging.getLogger("ksweep")
 def report(
     folder: Location,
     *,
-    selectors: str | Sequence[str] = (),
+    selectors: KeyOrFunction | Sequence[KeyOrFunction] = (),
     arms: str | Sequence[str] | None = None,
     draws: int | None = None,
     attempts: int | None = None,
@@ -37,19 +38,21 @@ def report(
 ) -> Report:
     """The figures of a run, finished or not, with `selectors` added to the usual ones.
 
+    Each of `selectors` is a key, `module:function` or a function: see docs/selectors.md.
     `arms`, `draws` (numbers below it) and `attempts` (1 leaves repairs out) narrow the pool.
     `html` is a file to write the page to. `figures` (SVG and PNG) and `tables` (Markdown and CSV)
     are folders.
     """
     from ksweep.report.assembly import assemble
     from ksweep.report.census import Part
+    from ksweep.report.named_selectors import selectors_named
     from ksweep.report.outputs import Outputs
     from ksweep.report.survey import FOR_THE_PAGE, NO_GROUPS
     from ksweep.selectors.catalogue import usual_selectors
 
     for flag, value in (("--draws", draws), ("--attempts", attempts), ("--pass", pass_number)):
         check_whole(flag, value)
-    chosen, part = usual_selectors(listed(selectors)), Part(listed(arms), draws, attempts)
+    chosen, part = usual_selectors(selectors_named(selectors)), Part(listed(arms), draws, attempts)
     outputs = Outputs._make(
         None if each is None else Path(each) for each in (html, figures, tables)
     )
@@ -81,7 +84,7 @@ def compare(
     b: Location | Sequence[Location],
     *,
     k: int | None = None,
-    selector: str | None = None,
+    selector: KeyOrFunction | None = None,
     arms: str | Sequence[str] | None = None,
 ) -> Comparison:
     """B against A, in pass@k (k = 1 unless given) or in a selector's accuracy.
@@ -91,12 +94,12 @@ def compare(
     from ksweep.analysis.noise import Metric
     from ksweep.report.comparing.comparison import compare_sides
     from ksweep.report.comparing.passes import Pass, passes_of
-    from ksweep.selectors.catalogue import selector_for
+    from ksweep.report.named_selectors import selector_named
 
     check_whole("--k", k)
     if k and selector:
         raise InputError("--k is pass@k's, and a selector uses every draw. Give one of the two.")
-    metric = Metric(selector_for(selector) if selector else None, k or 1)
+    metric = Metric(selector_named(selector) if selector else None, k or 1)
     with ExitStack() as stack:
 
         def passes(side: Location | Sequence[Location]) -> list[Pass]:

@@ -46,8 +46,11 @@ def test_a_format_1_folder_opens_whole(run):
     assert (report["complete"], report["tasks_without_samples"]) == (True, 1)
     assert report["pass_at_k"] == pytest.approx({"1": 5 / 12, "2": 11 / 18, "4": 2 / 3})
     assert report["pass_at_k_first_attempts"]["1"] == pytest.approx(1 / 3)
-    correct = {key: result["correct"] for key, result in report["selectors"].items()}
+    correct = {key: each["correct"] for key, each in report["selectors"].items() if each}
     assert correct == {
+        "cluster": 2,
+        "mbr": 2,
+        "corroborated": 2,
         "direct": 1,
         "random": 1.25,
         "first_passing": 1,

@@ -7,6 +7,7 @@ import numpy as np
 from ksweep.analysis.figures import clusters_of, right_by_task
 from ksweep.analysis.pass_at_k import k_values
 from ksweep.analysis.pool import Pool
+from ksweep.analysis.scoring import why_lacking
 from ksweep.analysis.selector_results import Funnel, Threshold
 from ksweep.selectors.catalogue import DIRECT, OUTPUTS, selector_for
 from ksweep.selectors.consensus import group_sizes
@@ -40,11 +41,12 @@ def thresholds(pools: Sequence[Pool]) -> dict[int, Threshold]:
 def funnel(pools: Sequence[Pool], available: set[str]) -> Funnel:
     eligible = np.array([pool.evidence.eligible.sum() for pool in pools])
     answers = [pool.direct_parsed for pool in pools if pool.direct_passed is not None]
+    has_outputs = not why_lacking(OUTPUTS, available)
     return Funnel(
         tasks=len(pools),
         direct_answers=len(answers) if DIRECT in available else None,
         direct_parsed=sum(answers) if DIRECT in available else None,
         one_eligible=int((eligible >= 1).sum()),
         two_eligible=int((eligible >= 2).sum()),
-        two_agree=int((_largest_groups(pools) >= 2).sum()) if OUTPUTS in available else None,
+        two_agree=int((_largest_groups(pools) >= 2).sum()) if has_outputs else None,
     )

@@ -65,7 +65,7 @@ def choose(
     tried = len({each.tobytes() for each in right.values()} - {right[baseline].tobytes()})
     strict = clusters.difference(right[best], right[baseline], 1 - (1 - LEVEL) / max(tried, 1))
     k = peak_k = peak_over_k = last_step = None
-    if curves and best not in ("direct", "random"):
+    if curves and best in curves.accuracy.keys() - {"direct", "random"}:
         values = curves.accuracy[best]
         means = values.mean(axis=1)
         peak = int(np.argmax(means > means.max() - ROUNDING))

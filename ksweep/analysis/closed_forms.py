@@ -34,6 +34,7 @@ class ClosedForms:
         arm, arms = pool.evidence.arm, len(pool.by_arm)
         self.sizes: list[int] = np.bincount(arm, minlength=arms).tolist()
         self._passing = np.bincount(arm[pool.passed], minlength=arms).tolist()
+        self._eligible = np.bincount(arm[pool.evidence.eligible], minlength=arms).tolist()
         reachable = pool.passed & pool.evidence.eligible
         self._reachable = np.bincount(arm[reachable], minlength=arms).tolist()
 
@@ -49,9 +50,19 @@ class ClosedForms:
             return sum(draws * c / n for draws, c, n in by_arm if n) / quota.k
         if selector.key in ("oracle", "oracle_programs"):
             return max(chance_of_any(quota, self._reachable), self._direct * selector.uses_direct)
+        if selector.top and not selector.is_custom:
+            return self._any_eligible_one(quota)
         if selector.key == "first_passing" and max(self.sizes) == sum(self.sizes):
             return self._first_passing(quota.k)
         return None
+
+    def _any_eligible_one(self, quota: Quota) -> float | None:
+        """Of a rule that picks one whenever there is one, where it cannot matter which."""
+        passes = self._eligible_ones_pass
+        if quota.k > 1 and passes.any() and not passes.all():
+            return None
+        commits = chance_of_any(quota, self._eligible)
+        return chance_of_any(quota, self._reachable) + (1 - commits) * self._direct
 
     @cached_property
     def _eligible_ones_pass(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from ksweep.analysis.intervals import Values
 from ksweep.analysis.pool import COSTS, Pool
 from ksweep.analysis.scoring import pick_of
 from ksweep.analysis.selector_results import Cost
-from ksweep.selectors.catalogue import DIRECT, Selector
+from ksweep.selectors.catalogue import DIRECT, DUELS, Selector
 
 
 def mean_cost(draws: float, spent: Values) -> Cost:
@@ -30,6 +30,8 @@ def _needed(selector: Selector, pool: Pool) -> tuple[int, Values]:
     elif selector.stops_at_pick and pick is not None:
         draws = pick + 1
     spent = pool.spent[:draws].sum(axis=0)
+    if DUELS in selector.needs and pool.judging_spent is not None:
+        spent = spent + pool.judging_spent
     asks_direct = selector.keeps_direct or (selector.uses_direct and pick is None)
     if asks_direct and pool.direct_passed is not None:
         return draws + 1, spent + pool.direct_spent

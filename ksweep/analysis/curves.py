@@ -19,6 +19,8 @@ _EVERY_K_UP_TO = 10
 _SUBSETS_OF_ALL_TASKS = 40_000  # For one k.
 _FEWEST_SUBSETS, _MOST_SUBSETS = 16, 256  # For one task and k.
 _CANDIDATES_AT_ONCE = 16_000
+# Rules that rank look at every input and test, so they get fewer subsets.
+_RANKED_AT_ONCE, _FEWEST_RANKED_SUBSETS = 300, 8
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,16 @@ def _fill(
     drawn = np.flatnonzero(forms.sizes)
     a_draw = pool.spent_by_arm[drawn] / np.array(forms.sizes)[drawn, None]
     is_hopeless = not pool.direct_passed and not pool.passed.any()
+    twins = {each.key: each.simplest_for(pool.evidence) for each in selectors}
+    twins = {key: twin for key, twin in twins.items() if twin.key != key and twin in selectors}
     for row, k in enumerate(curves.ks):
         quota = Quota.of(forms.sizes, k)
         curves.spent[row, task] = np.array(quota.expected)[drawn] @ a_draw
         if is_hopeless:
             continue
         curves.coverage[row, task] = forms.coverage(quota)
-        subsets = chances = None
-        for selector in selectors:
+        subsets = fewer = chances = None
+        for selector in (each for each in selectors if each.key not in twins):
             value = forms.accuracy(selector, quota)
             if value is None:
                 if subsets is None:
@@ -88,19 +92,29 @@ def _fill(
                         name = zlib.crc32(pool.name.encode())
                         random = np.random.default_rng([seed, name, k])
                         members = some_subsets(places, quota, count, random)
-                    subsets = Subsets(pool.evidence, members)
-                right = right_in_each(selector, pool, subsets)
+                    subsets = fewer = Subsets(pool.evidence, members)
+                    if chances is None:
+                        count = max(_RANKED_AT_ONCE // k, _FEWEST_RANKED_SUBSETS)
+                        fewer = Subsets(pool.evidence, members[:count])
+                right = right_in_each(selector, pool, fewer if fewer and selector.top else subsets)
                 value = float(right.mean() if chances is None else right @ chances)
                 if chances is None:
                     spread = max(float(right @ right) / len(right) - value**2, 0.0)
                     curves.sampling_variance[selector.key][row, task] = spread / (len(right) - 1)
             curves.accuracy[selector.key][row, task] = value
+    for key, twin in twins.items():
+        for by_key in (curves.accuracy, curves.sampling_variance):
+            by_key[key][:, task] = by_key[twin.key][:, task]
 
 
 def right_in_each(selector: Selector, pool: Pool, subsets: Subsets) -> Values:
     """Any selector can be scored a subset at a time. `pick_each` is only a faster way."""
+    abstaining = float(bool(pool.direct_passed) and selector.uses_direct)
+    if selector.top:
+        top = selector.top(subsets)
+        tied, right = top.sum(axis=1), (top & pool.passed[subsets.members]).sum(axis=1)
+        return np.where(tied, right / np.maximum(tied, 1), abstaining)
     if selector.pick_each is None:
         return np.array([score(selector, pool.subset(row)).correct for row in subsets.members])
     picks = selector.pick_each(subsets)
-    abstaining = float(bool(pool.direct_passed) and selector.uses_direct)
     return np.where(picks == NO_PICK, abstaining, pool.passed[picks])

@@ -72,6 +72,8 @@ class Measurer:
             raise _NotMeasurable(f"{selector.key} is not computed, as {reason}")
         if "k" not in side:
             return right_by_task(selector, self.pools)
+        if not selector.has_curve:
+            raise _NotMeasurable(f"{selector.key} has no curve")
         if side["k"] > most_draws(self.pools):
             raise _NotMeasurable(f"there are too few finished draws for {name_of(side)}")
         curves = task_curves([selector], self.pools, [side["k"]], self.seed)

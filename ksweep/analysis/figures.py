@@ -89,7 +89,7 @@ class _Yardsticks:
             coverage=self._covered / tasks,
             remaining=(self._covered - sums.programs_alone) / tasks,
         )
-        count = float if selector.is_uniform else round
+        count = float if selector.is_uniform or selector.top else round
         return SelectorResult(
             correct=count(sums.correct),
             accuracy=sums.correct / tasks,

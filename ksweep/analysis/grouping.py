@@ -8,7 +8,7 @@ import numpy as np
 
 from ksweep.executor.runner.compare import same
 
-_DIGEST_BYTES = 16
+DIGEST_BYTES = 16
 
 LoadOutput = Callable[[bytes], list[Any]]
 
@@ -53,8 +53,8 @@ class Groups:
 
     def _outputs(self, behaviour: bytes) -> list[Any]:
         """Empty if any was too large to keep: then only an equal behaviour joins it."""
-        starts = range(0, len(behaviour), _DIGEST_BYTES)
-        loaded = [self._load_output(behaviour[start : start + _DIGEST_BYTES]) for start in starts]
+        starts = range(0, len(behaviour), DIGEST_BYTES)
+        loaded = [self._load_output(behaviour[start : start + DIGEST_BYTES]) for start in starts]
         return [output for [output] in loaded] if all(loaded) else []
 
 

@@ -50,6 +50,8 @@ def noise_of_draws(metric: Metric, pools: Sequence[Pool]) -> Noise | None:
     sizes = [np.bincount(pool.evidence.arm) for pool in pools]
     if not all(each.size for each in sizes) or (metric.selector and metric.name == "direct"):
         return None
+    if metric.selector and not metric.selector.has_curve:
+        return None
     parts = min(int(each[each > 0].min()) for each in sizes)
     # A mean over subsets steadies in proportion to the draws. A selector's pick need not, so its
     # floor is that of half the draws.

@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Self
 
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from ksweep.analysis.candidates import Draws
 from ksweep.analysis.grouping import Groups
 from ksweep.analysis.intervals import Values
+from ksweep.selectors.catalogue import Selector
 from ksweep.selectors.evidence import NO_GROUP, Evidence, Flags
-from ksweep.selectors.subsets import Positions
+from ksweep.selectors.subsets import Positions, Subsets
 from ksweep.tasks.verdicts import AttemptRow
 
 # The columns of `Pool.by_arm`. Each counts candidates.
@@ -36,6 +37,20 @@ class Pool:
     direct_spent: Values
     name: str = ""
     family: str | None = None
+    judging_spent: Values | None = None  # By COSTS. None: no judge has compared its programs.
+    awaits: frozenset[str] = frozenset()  # What selectors need, and the sweep has yet to make.
+    _tops: dict[Selector, Flags] = field(default_factory=dict, init=False, compare=False)
+
+    def top(self, selector: Selector) -> Flags:
+        """The candidates that tie for its pick. It is asked once, so that all figures agree."""
+        selector = selector.simplest_for(self.evidence)
+        if selector not in self._tops:
+            self._tops[selector] = (
+                selector.top(Subsets.of_all(self.evidence))[0]
+                if selector.top and self.passed.size
+                else np.zeros(self.passed.size, np.bool_)
+            )
+        return self._tops[selector]
 
     def subset(self, members: Positions) -> "Pool":
         """For scoring a selector: the counts by arm stay those of the whole."""
@@ -98,7 +113,7 @@ class PoolBuilder:
         direct = self._direct
         # Only looked up, so that the direct answer shapes no group.
         direct_group = self._groups.find(direct.behaviour) if direct and direct.behaviour else None
-        evidence = Evidence(
+        evidence = Evidence.of(
             eligible=np.array(self._eligible, np.bool_),
             arm=np.array(self._arm, np.int32),
             group=np.array(self._group, np.int32),

@@ -7,7 +7,14 @@ from typing import Any
 
 from ksweep.analysis.arm_results import ArmResult, Overlap, Pairing, PortfolioResult
 from ksweep.analysis.estimates import Forecast, Interval, Noise, Study
-from ksweep.analysis.selector_results import Choice, Curves, Funnel, SelectorResult, Threshold
+from ksweep.analysis.selector_results import (
+    Choice,
+    Curves,
+    Funnel,
+    Matrix,
+    SelectorResult,
+    Threshold,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +110,7 @@ class Report:
     portfolios: dict[str, PortfolioResult | None]
     portfolio_overlaps: list[Overlap]
     behaviours: Behaviours
+    matrix: Matrix | None
     study: Study | None
     noise: Noise | None  # Of pass@1, over the passes.
     by_task: dict[str, TaskResult]

@@ -28,7 +28,7 @@ class Headroom:
 
 @dataclass(frozen=True, kw_only=True)
 class SelectorResult:
-    """Counts are of tasks, and whole numbers but for `random`, whose counts are expectations."""
+    """Counts are of tasks. For `random` and the rules that can tie, they are expectations."""
 
     correct: float
     accuracy: float
@@ -94,6 +94,15 @@ class Threshold:
     precision: float | None
     precision_interval: Interval | None
     accuracy: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matrix:
+    """The running of programs on model-written tests and probes."""
+
+    tasks: int  # That have one.
+    given_up: int  # Candidates that timed out so often that they were failed on the rest.
+    rows_lacking: int  # Distinct programs that are still to be run.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,7 @@ def _report(command: argparse.ArgumentParser) -> None:
         default=[],
         dest="selectors",
         metavar="KEY",
-        help="more selectors, such as consensus_10, consensus_arms_4 or consensus_share_80",
+        help="more selectors, such as consensus_10, consensus_share_80 or your own module:function",
     )
     _arms(command)
     add("--draws", type=int, metavar="N", help="only the draws numbered below N")

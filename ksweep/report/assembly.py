@@ -17,6 +17,7 @@ from ksweep.analysis.pass_at_k import curve
 from ksweep.analysis.pool import DRAWN, PASSED
 from ksweep.analysis.portfolios import pairings, portfolio_figures
 from ksweep.analysis.results import Behaviours, Remark, Report, TaskResult, Uncertainty, Variety
+from ksweep.analysis.scoring import why_lacking
 from ksweep.analysis.tally import Tally
 from ksweep.report.across_passes import of_all_passes
 from ksweep.report.cautions import warnings
@@ -25,7 +26,8 @@ from ksweep.report.changes import note_on_signature, study_of
 from ksweep.report.conclusions import conclusions
 from ksweep.report.notes import notes_on, notes_on_part
 from ksweep.report.pooling import Limits, Pooled, signature_of
-from ksweep.report.reasons import reasons_for
+from ksweep.report.reasons import NO_CURVE, reasons_for
+from ksweep.report.selector_notes import matrix_of, notes_on_evidence
 from ksweep.report.survey import NO_GROUPS, Survey, take_survey
 from ksweep.report.task_notes import notes_on_tasks
 from ksweep.selectors.catalogue import OUTPUTS, Selector
@@ -75,6 +77,7 @@ def _of_one_pass(survey: Survey, selectors: Sequence[Selector]) -> Report:
         portfolios=portfolios,
         portfolio_overlaps=portfolio_overlaps,
         behaviours=behaviours,
+        matrix=matrix_of(survey),
         study=study_of(survey, Measurer(pools, tally, survey.available, plan.settings["seed"])),
         by_task={each.task.name: _task_result(each, tally.arms) for each in survey.tasks},
         passes=[],
@@ -84,12 +87,13 @@ def _of_one_pass(survey: Survey, selectors: Sequence[Selector]) -> Report:
         notes=[
             *notes_on_tasks(pooled, plan.settings),
             *notes_on(pooled, survey.roles, census.repaired),
+            *notes_on_evidence(survey),
             *notes_on_part(survey.part, census, len(pools)),
             *note_on_signature(survey),
         ],
         settings=plan.settings,
     )
-    report = dataclasses.replace(report, reasons=reasons | unknown | dict(reasons_for(report)))
+    report = dataclasses.replace(report, reasons=dict(reasons_for(report)) | reasons | unknown)
     return dataclasses.replace(
         report, conclusions=conclusions(report), warnings=[*warnings(report)]
     )
@@ -141,7 +145,11 @@ def _selection(
     reasons |= why_not
     computed, curves = [each for each in selectors if results[each.key]], None
     if draws := most_draws(pools):
-        curves = task_curves(computed, pools, curve_ks(draws), survey.reader.plan.settings["seed"])
+        curved = [each for each in computed if each.has_curve]
+        curves = task_curves(curved, pools, curve_ks(draws), survey.reader.plan.settings["seed"])
+        reasons |= {f"curves.selectors.{e.key}": NO_CURVE for e in computed if not e.has_curve}
+    if (no_outputs := why_lacking(OUTPUTS, available)) and draws:
+        reasons |= dict.fromkeys(("thresholds", "funnel.two_agree"), no_outputs)
     gap = clusters.smallest_gap()
     uncertainty = Uncertainty(level=LEVEL, clusters=clusters.count, smallest_gap=gap)
     return {
@@ -149,7 +157,7 @@ def _selection(
         "selectors": results,
         "choice": choose(computed, results, pools, tally, curves) if pools else None,
         "curves": curves and mean_curves(curves, clusters),
-        "thresholds": agreeing.thresholds(pools) if draws and OUTPUTS in available else None,
+        "thresholds": agreeing.thresholds(pools) if draws and not no_outputs else None,
         "funnel": agreeing.funnel(pools, available) if draws else None,
     }
 

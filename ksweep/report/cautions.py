@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ksweep.analysis.intervals import ROUNDING
 from ksweep.analysis.results import Remark, Report
 from ksweep.report.words import several, share
+from ksweep.selectors.corroborated import FITTED_ON, HELD_OUT_ACCURACY
 
 FEW_TASKS, FEW_FAMILIES = 30, 10
 NEARLY_ALL = 0.9
@@ -17,6 +18,12 @@ def warnings(report: Report) -> Iterator[Remark]:
     elif report.uncertainty and (families := report.uncertainty.clusters) < FEW_FAMILIES:
         words = f"The tasks fall into only {families} families, so the intervals are rough."
         yield Remark("few_families", words, count=families)
+    if report.selectors.get("corroborated") and any(FITTED_ON in task for task in report.by_task):
+        words = (
+            f"corroborated's weights were fitted on {FITTED_ON}, so its figure here is in-sample. "
+            f"Cross-validated, on CodeGen-16B's samples, it gets {share(HELD_OUT_ACCURACY)}."
+        )
+        yield Remark("in_sample", words)
     programs = {name: arm for name, arm in report.arms.items() if arm.role == "program"}
     rates = {name: arm.pass_at_k[1] for name, arm in programs.items() if arm.pass_at_k}
     if rates and rates[best := max(rates, key=rates.__getitem__)] > NEARLY_ALL - ROUNDING:

@@ -37,6 +37,8 @@ def unfinished(report: Report) -> str:
         "are missing": sum(each.count for each in report.missing if not each.final),
     }
     counts = [f"{count:,} attempts {what}" for what, count in lacks.items() if count]
+    if report.matrix and (rows := report.matrix.rows_lacking):
+        counts.append(f"{rows:,} programs have not been run on the tests and probes")
     if not counts:
         return "Unfinished, though this part of the pool is fully judged."
     text = f"Unfinished: {', and '.join(counts)}."

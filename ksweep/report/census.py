@@ -11,6 +11,7 @@ from ksweep.generation.messages import Refusal
 from ksweep.store.gaps import Gap
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
+from ksweep.store.records import Records
 from ksweep.tasks.verdicts import AttemptRow
 
 
@@ -52,6 +53,7 @@ class Census:
         self.unrepaired = 0  # Draws that fail a visible case now, and passed it when drawn.
         self.last_draw = 0
         self.first_unfinished_draw: int | None = None
+        self.rows_lacking = 0
         self.complete = True
 
     def add(self, task: PlannedTask, every_row: Sequence[AttemptRow]) -> bool:
@@ -86,6 +88,17 @@ class Census:
                 for row in part.within([*last_attempts.values()])
             )
         return True
+
+    def add_matrix(self, task: PlannedTask, records: Records) -> None:
+        if task.matrix is None:
+            return
+        roles = self._reader.plan.arms
+        programs = records.where([roles[row.arm] != "direct" for row in records.rows])
+        if lacking := len(self._reader.without_rows(task, programs.texts)):
+            self.rows_lacking += lacking
+            self.complete = False
+            if fault := self._reader.matrix_fault(task):
+                self.failures.setdefault(task.name, f"without a matrix, because {fault}")
 
     def _count(self, task: PlannedTask, rows: list[AttemptRow], gaps: list[Gap]) -> None:
         if rows or gaps:

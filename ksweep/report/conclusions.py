@@ -9,6 +9,7 @@ from ksweep.analysis.estimates import BETTER, UNDECIDED, WORSE, Decision, Differ
 from ksweep.analysis.intervals import ROUNDING
 from ksweep.analysis.results import Remark, Report
 from ksweep.analysis.selector_results import Choice, Curves
+from ksweep.report.reasons import NO_CURVE
 from ksweep.report.words import gap, several, share, some, span
 
 TITLES = {
@@ -118,7 +119,9 @@ def _winner(choice: Choice, level: str, baseline: str) -> Sentences:
 def _k(report: Report) -> Sentences:
     if not (choice := report.choice) or not report.curves:
         return
-    curve = report.curves.selectors[choice.selector]
+    if (curve := report.curves.selectors.get(choice.selector)) is None:
+        yield f"Unknown. {choice.selector} has no curve: {NO_CURVE}."
+        return
     if _lost_to_one_draw(choice):
         yield f"1. That draw is from {choice.best_arm}."
         return

@@ -18,7 +18,7 @@ def notes_on(
             not task.has_visible for task, _ in pooled
         ],
         "are `tests` tasks, with no outputs to compare: there, consensus abstains": [
-            task.kind == "tests" for task, _ in pooled
+            task.kind == "tests" and not pool.evidence.runs.inputs for task, pool in pooled
         ],
         "have no direct answer: there, an abstention is a miss": [
             pool.direct_passed is None for _, pool in pooled

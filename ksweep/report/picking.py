@@ -7,12 +7,15 @@ import numpy as np
 from ksweep.analysis.candidates import Draws
 from ksweep.analysis.grouping import Groups
 from ksweep.analysis.pool import Pool, PoolBuilder
-from ksweep.analysis.scoring import pick_of
-from ksweep.selectors.catalogue import Selector, selector_for
-from ksweep.selectors.consensus import group_sizes
+from ksweep.analysis.scoring import pick_of, why_not
+from ksweep.report.gathering import gathered
+from ksweep.report.named_selectors import selector_named as selector_named
+from ksweep.selectors import catalogue, judge
+from ksweep.selectors.catalogue import Selector
 from ksweep.selectors.evidence import NO_GROUP
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
+from ksweep.store.records import Records
 from ksweep.tasks.verdicts import AttemptRow
 
 
@@ -24,26 +27,46 @@ class Picking(NamedTuple):
     texts: list[int]
 
 
-def selector_named(key: str) -> Selector:
-    return selector_for(key)
-
-
 def picking_of(reader: Reader, task: PlannedTask) -> Picking | None:
-    """From the task's finished leading draws. None if there is none."""
+    """From the task's leading draws that are judged and have their rows. None if there is none."""
     if not (finished := reader.finished_draws(task)):
         return None
-    records = reader.records(task)
-    records = records.where([row.draw <= finished[-1].draw for row in records.rows])
-    draws, roles = Draws.of(records.rows), reader.plan.arms
-    builder = PoolBuilder(roles, Groups(task.tolerance, reader.output))
+    records = _below(reader.records(task), finished[-1].draw + 1)
+    programs = _programs(reader, records, Draws.of(records.rows))
+    if (lacking := reader.without_rows(task, programs.texts)) and not reader.matrix_fault(task):
+        pairs = zip(programs.rows, programs.texts, strict=True)
+        records = _below(records, next(row.draw for row, text in pairs if text in lacking))
+    return _picking(reader, task, records)
+
+
+def picking_below(reader: Reader, task: PlannedTask, draw: int | None) -> Picking | None:
+    """From the draws that a report uses: all, or those below its `draws_finished`."""
+    return _picking(reader, task, _below(reader.records(task), draw))
+
+
+def _below(records: Records, draw: int | None) -> Records:
+    return records if draw is None else records.where([row.draw < draw for row in records.rows])
+
+
+def _programs(reader: Reader, records: Records, draws: Draws) -> Records:
     ends = records.at(draws.candidates)
-    programs = ends.where([roles[row.arm] != "direct" for row in ends.rows])
-    pool = builder.add_draws(records.rows, draws).pool()
+    return ends.where([reader.plan.arms[row.arm] != "direct" for row in ends.rows])
+
+
+def _picking(reader: Reader, task: PlannedTask, records: Records) -> Picking | None:
+    if not records.rows:
+        return None
+    draws = Draws.of(records.rows)
+    builder = PoolBuilder(reader.plan.arms, Groups(task.tolerance, reader.output))
+    programs = _programs(reader, records, draws)
+    pool = gathered(reader, task, builder.add_draws(records.rows, draws).pool(), programs).pool
     return Picking(pool, [*programs.rows], [*programs.texts])
 
 
 def choose(selector: Selector, pool: Pool) -> int | None:
     """The one candidate to return, with ties broken by pool order. None: it abstains."""
+    if pool.awaits.intersection(selector.needs):
+        return None
     return 0 if selector.is_uniform and pool.passed.size else pick_of(selector, pool)
 
 
@@ -55,5 +78,22 @@ def support(pool: Pool, index: int) -> int:
 
 def contenders(pool: Pool, most: int) -> list[int]:
     """The first candidate of each of the `most` largest groups: those that the judge compares."""
-    largest = np.argsort(-group_sizes(pool.evidence), kind="stable")[:most]
-    return [int(np.argmax(pool.evidence.group == group)) for group in largest]
+    return judge.contenders(pool.evidence, most)
+
+
+def why_unavailable(selector: Selector, reader: Reader) -> str | None:
+    """Why no task of the run has what the selector goes by, as far as can be told at a glance."""
+    plan = reader.plan
+    has_outputs = any(task.kind != "tests" or task.matrix is not None for task in plan.tasks)
+    offers = {
+        catalogue.PROGRAMS: "program" in plan.arms.values(),
+        catalogue.DIRECT: "direct" in plan.arms.values(),
+        catalogue.VISIBLE: any(task.has_visible for task in plan.tasks),
+        catalogue.OUTPUTS: has_outputs,
+        catalogue.RUNS: has_outputs,
+        catalogue.MATRIX: True,
+        catalogue.TESTS: catalogue.TESTS in selector.needs and any(map(reader.tests, plan.tasks)),
+        catalogue.SCORES: catalogue.SCORES in selector.needs and reader.has_scores(),
+        catalogue.DUELS: "judge" in plan.settings,
+    }
+    return why_not(selector, {need for need, is_offered in offers.items() if is_offered})

@@ -16,6 +16,7 @@ from ksweep.analysis.intervals import Values
 from ksweep.analysis.pool import COSTS, Pool, PoolBuilder
 from ksweep.analysis.results import Variety
 from ksweep.analysis.signatures import USUAL_SIGNATURE, Candidates
+from ksweep.report.gathering import gathered
 from ksweep.selectors.subsets import Positions
 from ksweep.store.plan import Plan, PlannedTask
 from ksweep.store.reader import Reader
@@ -58,6 +59,7 @@ class Pooled:
     group_count: int
     slowest_pass: float  # As a share of the time limit.
     timeouts: int
+    given_up: int  # Candidates that were failed on the rest of the matrix, after time-outs.
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,7 @@ def pooled(
 
     builder = PoolBuilder(roles, Groups(task.tolerance, reader.output))
     pool = builder.add_draws(records.rows, draws).pool()
+    pool, given_up = gathered(reader, task, pool, ends.at(np.flatnonzero(~is_direct)))
     pool = dataclasses.replace(pool, name=task.name, family=definition.family)
     if not np.isnan(costs).all():
         spent = np.add.reduceat(costs, draws.starts)
@@ -133,6 +136,7 @@ def pooled(
         group_count=int(signatures.max()) + 1,
         slowest_pass=_slowest(reader, task, definition, passing.tolist()),
         timeouts=[row.verdict for row in candidates.rows].count("timeout"),
+        given_up=given_up,
     )
 
 

@@ -7,6 +7,7 @@ from ksweep.analysis.pool import COSTS
 from ksweep.analysis.results import Report
 from ksweep.analysis.selector_results import Cost
 
+NO_CURVE = "fewer draws have other contenders, which the judge has not compared"
 _UNFINISHED = "no draw is finished on every task"
 _OF_PROGRAMS = (
     *("pass_at_k", "pass_at_k_intervals", "pass_at_k_first_attempts", "coverage"),
@@ -31,14 +32,14 @@ def reasons_for(report: Report) -> Reasons:
         "noise": "it needs two finished passes with programs",
         "study": "the sweep file states no comparison",
         "pass_at_k_first_attempts": "there are no repairs",
-        "thresholds": "`tests` tasks give no outputs to compare",
+        "matrix": "no program is run on model-written tests or probes",
         **dict.fromkeys(() if report.pass_at_k else _OF_PROGRAMS, nothing),
     }
     yield from _nulls("", report, general)
     yield from _nulls("uncertainty.", report.uncertainty, {"smallest_gap": "too few tasks"})
     yield from _nulls("forecast.", report.forecast, {"backtest": "a fifth of the draws is too few"})
     no_direct = dict.fromkeys(("direct_answers", "direct_parsed"), "there is no direct answer")
-    yield from _nulls("funnel.", report.funnel, no_direct | {"two_agree": general["thresholds"]})
+    yield from _nulls("funnel.", report.funnel, no_direct)
     no_curve = dict.fromkeys(("k", "peak_k"), "the best rule has no use for more draws")
     no_step = {"peak_over_k": "k is the peak, or there is none", "last_step": "there is no curve"}
     one_arm = dict.fromkeys(("best_arm", "over_best_arm"), "there are not two program arms")

@@ -75,6 +75,7 @@ def take_survey(reader: Reader, part: Part, limits: Limits = NO_GROUPS) -> Surve
         gc.collect(0)
         records = reader.records(task)
         is_scored = census.add(task, records.rows)
+        census.add_matrix(task, records)
         records = records.where(part.holds(records.rows))
         costs = spending.costs_of(records)
         spending.add(task.name, records, costs)

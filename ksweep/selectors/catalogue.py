@@ -9,22 +9,39 @@ from functools import partial
 from ksweep._errors import InputError
 from ksweep.selectors import consensus
 from ksweep.selectors.agreement import agreement
+from ksweep.selectors.best_of_n import best_of_n
+from ksweep.selectors.cluster import cluster
+from ksweep.selectors.codet import codet
+from ksweep.selectors.corroborated import corroborated
+from ksweep.selectors.crowd import Ranking, top_ranked
+from ksweep.selectors.custom import Rule, top_by
 from ksweep.selectors.evidence import Evidence, Flags
 from ksweep.selectors.first_passing import each_first_passing, first_passing
+from ksweep.selectors.judge import judge
+from ksweep.selectors.max_pass import max_pass
+from ksweep.selectors.mbr import mbr
 from ksweep.selectors.oracle import oracle
+from ksweep.selectors.srank import srank
 from ksweep.selectors.subsets import Positions, Subsets
+from ksweep.selectors.weighted_vote import weighted_vote
 
 PROGRAMS, DIRECT, VISIBLE, OUTPUTS = "programs", "direct", "visible", "outputs"
+TESTS, SCORES, DUELS = "tests", "scores", "duels"
+RUNS = "runs"  # Outputs or model-written tests.
+MATRIX = "matrix"  # Every row of it, where there is one.
 
 _EVIDENCE = {
     VISIBLE: "visible cases",
     OUTPUTS: "outputs",
+    TESTS: "model-written tests",
+    SCORES: "score or logprob",
+    DUELS: "a judge's comparisons",
     DIRECT: "direct answer",
 }
 _CONSENSUS = re.compile(r"consensus_(arms_)?([1-9]\d{0,8})|consensus_share_(\d{1,3}(?:\.\d{1,6})?)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Selector:
     key: str
     needs: tuple[str, ...]
@@ -36,6 +53,20 @@ class Selector:
     stops_at_pick: bool = False  # It looks at no candidate after its pick.
     # `pick` for many subsets at once. Optional: it only makes curves faster.
     pick_each: Callable[[Subsets], Positions] | None = None
+    # In place of `pick`: in each subset, the candidates that tie for the pick. None is to abstain.
+    top: Callable[[Subsets], Flags] | None = None
+    is_custom: bool = False
+    also_sees: tuple[str, ...] = ()  # In words: what it can do without.
+
+    @property
+    def has_curve(self) -> bool:
+        """A subset has its own contenders, which the judge was never shown."""
+        return DUELS not in self.needs
+
+    def simplest_for(self, evidence: Evidence) -> "Selector":
+        """One that picks the same there, so that the work is done once."""
+        is_a_vote = self.key in ("mbr", "corroborated") and evidence.runs.is_one_output
+        return _NAMED["cluster"] if is_a_vote and evidence.runs.hidden_inputs else self
 
     @property
     def deployable(self) -> bool:
@@ -46,8 +77,18 @@ class Selector:
         """What it looks at. Eligibility rests on the visible cases, where there are any."""
         if not self.deployable:
             return [_EVIDENCE[VISIBLE], "hidden verdicts"]
-        used = {*self.needs, VISIBLE} if OUTPUTS in self.needs else self.needs
-        return [words for need, words in _EVIDENCE.items() if need in used]
+        used = {*self.needs, VISIBLE} if OUTPUTS in self.needs or self.top else self.needs
+        return [*(words for need, words in _EVIDENCE.items() if need in used), *self.also_sees]
+
+
+def custom_selector(key: str, rule: Rule) -> Selector:
+    top, sees = partial(top_by, key, rule), ("anything but hidden verdicts",)
+    return Selector(key, (PROGRAMS, MATRIX), top=top, is_custom=True, also_sees=sees)
+
+
+def _ranked(ranking: Ranking, *needs: str, also_sees: tuple[str, ...] = ()) -> Selector:
+    top = partial(top_ranked, ranking)
+    return Selector(ranking.__name__, (PROGRAMS, *needs), top=top, also_sees=also_sees)
 
 
 def _consensus(
@@ -56,6 +97,17 @@ def _consensus(
     return Selector(key, (PROGRAMS, OUTPUTS), partial(pick, **bar), pick_each=partial(each, **bar))
 
 
+_RANKED = (
+    _ranked(max_pass, TESTS),
+    _ranked(codet, TESTS),
+    _ranked(cluster, OUTPUTS),
+    _ranked(mbr, OUTPUTS, MATRIX),
+    _ranked(srank, TESTS, OUTPUTS),
+    _ranked(corroborated, RUNS, also_sees=(_EVIDENCE[OUTPUTS], _EVIDENCE[TESTS], "length")),
+    _ranked(best_of_n, SCORES),
+    _ranked(weighted_vote, SCORES, OUTPUTS),
+    _ranked(judge, DUELS, OUTPUTS),
+)
 _NAMED = {
     selector.key: selector
     for selector in (
@@ -69,6 +121,7 @@ _NAMED = {
             pick_each=each_first_passing,
         ),
         _consensus("majority", consensus.by_members, consensus.each_by_members, least=1),
+        *_RANKED,
         Selector(
             "agreement",
             (PROGRAMS, OUTPUTS, DIRECT),
@@ -90,11 +143,15 @@ _CLOSING = ("agreement", "oracle_programs", "oracle")
 def selector_for(key: str) -> Selector:
     if key in _NAMED:
         return _NAMED[key]
+    if ":" in key:  # Keys are also read from run folders, and reading one runs nobody's code.
+        raise InputError(
+            f"--selector: {key} is your own code, which only a command's --selector may name."
+        )
     match = _CONSENSUS.fullmatch(key)
     if match is None or (match[3] and not 0 < Fraction(match[3]) <= 100):
         raise InputError(
             f"--selector: there is no {key}. Use consensus_M, consensus_arms_M (M from 1), "
-            f"consensus_share_P (P up to 100), or one of {', '.join(_NAMED)}."
+            f"consensus_share_P (P up to 100), module:function, or one of {', '.join(_NAMED)}."
         )
     if match[3]:
         percent = Fraction(match[3])
@@ -104,6 +161,8 @@ def selector_for(key: str) -> Selector:
     return _consensus(key, consensus.by_members, consensus.each_by_members, least=int(match[2]))
 
 
-def usual_selectors(more: Sequence[str] = ()) -> list[Selector]:
-    added = [key for key in more if key not in _CLOSING]
-    return [*map(selector_for, dict.fromkeys([*_LEADING, *_USUAL_CONSENSUS, *added, *_CLOSING]))]
+def usual_selectors(more: Sequence[str | Selector] = ()) -> list[Selector]:
+    usual = [*map(selector_for, (*_LEADING, *_USUAL_CONSENSUS)), *_RANKED]
+    named = (selector_for(each) if isinstance(each, str) else each for each in more)
+    added = [each for each in named if each.key not in _CLOSING]
+    return [*{each.key: each for each in (*usual, *added, *map(selector_for, _CLOSING))}.values()]

@@ -14,10 +14,14 @@ _SPARSE = 64  # From here on, sorting the numbers is cheaper than counting into 
 Positions = NDArray[np.intp]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Subsets:
     whole: Evidence
     members: Positions  # A row a subset: its candidates' places in `whole`, in its own pool order.
+
+    @classmethod
+    def of_all(cls, whole: Evidence) -> "Subsets":
+        return cls(whole, np.arange(len(whole.eligible))[None])
 
     @cached_property
     def eligible(self) -> Flags:

@@ -12,6 +12,7 @@ from ksweep._errors import InputError
 from ksweep.executor.runner.wire import unpack
 from ksweep.generation.messages import Refusal
 from ksweep.store import folder
+from ksweep.store.duels import Duel, read_duels
 from ksweep.store.gaps import Gap, Refusals, gaps
 from ksweep.store.intake import decode
 from ksweep.store.plan import Plan, PlannedTask, every_plan, load_plan
@@ -19,6 +20,7 @@ from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import AttemptRow, Failure
 
 if TYPE_CHECKING:
+    from ksweep.store.matrices import StoredMatrix
     from ksweep.store.records import Records
 
 _ATTEMPTS = """
@@ -51,6 +53,16 @@ CROSS JOIN verdicts ON verdicts.id = judged.verdict
 _TEXT_DIGESTS = """
 SELECT digest FROM attempts JOIN arms ON arms.id = arm AND pass IN (0, ?)
 JOIN texts ON texts.id = text WHERE task = ? AND name IN (SELECT value FROM json_each(?))
+"""
+_LENGTHS = """
+SELECT coalesce(length(program), length(body))
+FROM json_each(?2) CROSS JOIN texts ON texts.id = value
+LEFT JOIN judged ON (judged.grading, judged.text) = (?1, value)
+LEFT JOIN verdicts ON verdicts.id = judged.verdict ORDER BY json_each.key
+"""
+_A_SCORE = """
+SELECT 1 FROM attempts WHERE task = ?
+AND coalesce(json_extract(facts, '$.score'), json_extract(facts, '$.logprob')) IS NOT NULL LIMIT 1
 """
 _TEXTS_A_QUERY = 200
 _PROGRAM = """
@@ -129,6 +141,40 @@ class Reader:
         while some := [*islice(waiting, _TEXTS_A_QUERY)]:
             rows = self._connection.execute(_OUTCOMES, (task.grading, json.dumps(some))).fetchall()
             yield from ((text, detail, unpack(cases)) for text, detail, cases in rows)
+
+    def matrix(self, task: PlannedTask, texts: Sequence[int]) -> "StoredMatrix | None":
+        from ksweep.store.matrices import read_matrix
+
+        return read_matrix(self._connection, task, texts)
+
+    def tests(self, task: PlannedTask) -> dict[str, int]:
+        """Each distinct model-written test, with how often it was written."""
+        query = "SELECT body FROM definitions WHERE id = ?"
+        rows = self._connection.execute(query, [task.tests]).fetchall()
+        return dict(unpack(rows[0][0])) if rows else {}
+
+    def has_scores(self) -> bool:
+        return any(self._connection.execute(_A_SCORE, [t.task]).fetchall() for t in self.plan.tasks)
+
+    def matrix_fault(self, task: PlannedTask) -> str | None:
+        """Why the task can have no matrix, if its tests turned out to be unusable."""
+        rows = self._connection.execute(_FAILURES, [task.matrix]).fetchall()
+        return next((reason for _, reason, of_task in rows if of_task), None)
+
+    def without_rows(self, task: PlannedTask, texts: Iterable[int]) -> set[int]:
+        """Those that have not been run on the task's model-written tests and probes."""
+        if task.matrix is None:
+            return set()
+        rows = self._connection.execute("SELECT text FROM judged WHERE grading = ?", [task.matrix])
+        return {*texts}.difference(text for (text,) in rows.fetchall())
+
+    def lengths(self, task: PlannedTask, texts: Sequence[int]) -> list[int]:
+        """Of their programs as run, in bytes."""
+        rows = self._connection.execute(_LENGTHS, (task.grading, json.dumps(texts))).fetchall()
+        return [length for (length,) in rows]
+
+    def duels(self, task: PlannedTask) -> list[Duel]:
+        return read_duels(self._connection, task, self.pass_number)
 
     def text_digests(self, task: PlannedTask, arms: Iterable[str]) -> list[bytes]:
         """Unlike the texts' ids, they mean the same in every run folder."""

@@ -18,14 +18,18 @@ from ksweep.report.assembly import assemble
 from ksweep.report.census import Part
 from ksweep.report.destination import replacing
 from ksweep.report.evidence.layout import REPORT, ROW_HASH, ROWS, SUMS, row_hash
+from ksweep.report.picking import Picking, picking_below
 from ksweep.report.rows import attempts_of
-from ksweep.selectors.catalogue import usual_selectors
+from ksweep.selectors.catalogue import Selector, usual_selectors
+from ksweep.selectors.evidence import NO_GROUP
 from ksweep.store import folder
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader, open_run
 from ksweep.tasks.files import sha256
 
 _PAGES_A_STEP = 8192
+
+_Marks = dict[tuple[int, str, int], dict[str, Any]]  # By draw, arm and attempt.
 
 
 def write_bundle(run: Path, target: Path) -> str:
@@ -73,15 +77,33 @@ def _copy(run: Path, draft: Path) -> None:
 
 def _describe(draft: Path) -> None:
     with open_run(draft) as reader, (draft / ROWS).open("w") as rows:
-        report, _ = assemble(reader, usual_selectors(), Part(), None)
+        selectors = usual_selectors()
+        report, _ = assemble(reader, selectors, Part(), None)
         (draft / REPORT).write_text(report.to_json() + "\n")
-        for each in map(reader.of_pass, range(1, reader.plan.passes + 1)):
+        for figures in report.passes or [report]:
+            each = reader.of_pass(figures.pass_number)
+            rankers = [rule for rule in selectors if rule.top and figures.selectors[rule.key]]
             for task in reader.plan.tasks:
-                for row in _rows(each, task):
+                picking = picking_below(each, task, figures.draws_finished)
+                for row in _rows(each, task, _marks(task, picking, rankers)):
                     rows.write(json.dumps(row | {ROW_HASH: row_hash(row)}) + "\n")
 
 
-def _rows(reader: Reader, task: PlannedTask) -> Iterator[dict[str, Any]]:
+def _marks(task: PlannedTask, picking: Picking | None, rankers: list[Selector]) -> _Marks:
+    """What the rows alone cannot show: the groups by the matrix, and the rules' rankings."""
+    if picking is None:
+        return {}
+    tops = {each.key: picking.pool.top(each).tolist() for each in rankers}
+    marks: _Marks = {}
+    groups = picking.pool.evidence.group.tolist()
+    for place, (row, group) in enumerate(zip(picking.rows, groups, strict=True)):
+        marks[row[:3]] = {"top_ranked_by": [key for key, top in tops.items() if top[place]]}
+        if task.kind == "tests" and group != NO_GROUP:
+            marks[row[:3]]["outputs"] = f"group {group}"
+    return marks
+
+
+def _rows(reader: Reader, task: PlannedTask, marks: _Marks) -> Iterator[dict[str, Any]]:
     """The export's rows, each with a name for its outputs that equal ones share."""
     rows = reader.attempts(task)
     groups, leaders = Groups(task.tolerance, reader.output), dict[int | None, bytes]()
@@ -92,4 +114,5 @@ def _rows(reader: Reader, task: PlannedTask) -> Iterator[dict[str, Any]]:
     for (attempt, _), row in zip(attempts_of(reader, task), rows, strict=True):
         outputs = row.behaviour and leaders.get(groups.find(row.behaviour), row.behaviour)
         named = digest(outputs).hex() if outputs else None
-        yield vars(attempt) | {"pass_number": reader.pass_number, "outputs": named}
+        more = {"pass_number": reader.pass_number, "outputs": named}
+        yield vars(attempt) | more | marks.get(row[:3], {"top_ranked_by": []})

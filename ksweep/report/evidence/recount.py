@@ -10,6 +10,11 @@ from typing import Any
 
 Row = dict[str, Any]
 
+# The rows say which candidates these rank first. What follows from that is recounted.
+_RANKING = (
+    *("max_pass", "codet", "mbr", "srank", "corroborated", "best_of_n", "weighted_vote", "judge"),
+)
+
 
 def _candidates(rows: list[Row]) -> list[Row]:
     draws = defaultdict(list)
@@ -43,6 +48,21 @@ def _pick(key: str, programs: list[Row], direct: Row | None) -> Row | None:
 
     best = max(groups.values(), key=support, default=[])
     return best[0] if best and support(best) >= needed else None
+
+
+def _tied(key: str, programs: list[Row], direct: Row | None) -> list[Row]:
+    """Those from which the pick is uniform."""
+    if key == "random":
+        return programs
+    if key in _RANKING:
+        return [row for row in programs if key in row["top_ranked_by"]]
+    if key == "cluster":
+        eligible = [row for row in programs if row["eligible"]]
+        sizes = Counter(row["outputs"] for row in eligible if row["outputs"])
+        largest = max(sizes.values(), default=0)
+        return [row for row in eligible if sizes[row["outputs"]] == largest]
+    pick = _pick(key, programs, direct)
+    return [pick] if pick else []
 
 
 def _miss(rows: list[Row], k: int) -> Fraction:
@@ -87,12 +107,8 @@ class Recount:
     def _add_selector(self, key: str, programs: list[Row], direct: Row | None) -> None:
         was_right = int(direct is not None and direct["verdict"] == "pass")
         right: Fraction | int = 0 if key == "oracle_programs" else was_right
-        if key == "random":
-            commits = bool(programs)
-            right = 1 - _miss(programs, 1) if programs else right
-        else:
-            commits = (pick := _pick(key, programs, direct)) is not None
-            right = int(pick["verdict"] == "pass") if pick else right
+        if commits := bool(tied := _tied(key, programs, direct)):
+            right = 1 - _miss(tied, 1)
         counts = {"correct": right, "commits": int(commits), "commit_correct": right * commits}
         if self._report["selectors"].get("direct"):
             counts |= {"recoveries": right * (1 - was_right), "losses": (1 - right) * was_right}

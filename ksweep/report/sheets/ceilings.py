@@ -12,7 +12,7 @@ _ALWAYS_SHOWN = ("random", "first_passing", "majority")
 def leading_selectors(report: Report) -> list[str]:
     """The few whose curves are shown where there is no room for all."""
     wanted = (*_ALWAYS_SHOWN, report.choice.selector if report.choice else "")
-    return [key for key in report.selectors if key in wanted and report.selectors[key]]
+    return [key for key in report.curves.selectors if key in wanted] if report.curves else []
 
 
 def _curves(report: Report) -> Sheet | None:

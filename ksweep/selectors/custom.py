@@ -1,0 +1,54 @@
+"""A user's function as a selector."""
+
+import reprlib
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ksweep._errors import InputError
+from ksweep.selectors.evidence import Evidence, Flags
+from ksweep.selectors.subsets import Subsets
+
+Rule = Callable[[Evidence], Any]
+
+_MEND = "Return a candidate's index, a number for each candidate, or None to abstain."
+
+
+def described(error: BaseException) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{frame.filename.rpartition('/')[2]}, line {frame.lineno}"
+    return f"{type(error).__name__}: {str(error)[:300]}, at {place}"
+
+
+def top_by(key: str, rule: Rule, subsets: Subsets) -> Flags:
+    """The rule gets a copy of each subset's evidence, so it can spoil nothing for the others."""
+    top = np.zeros(subsets.members.shape, np.bool_)
+    for flags, members, eligible in zip(top, subsets.members, subsets.eligible, strict=True):
+        try:
+            answer = rule(subsets.whole.subset(members))
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"selector {key} raised {described(error)}, given {len(members)} candidates of "
+                f"which {eligible.sum()} are eligible. Mend it."
+            ) from error
+        if answer is not None:
+            flags[_chosen(key, answer, eligible)] = True
+    return top
+
+
+def _chosen(key: str, answer: Any, eligible: Flags) -> int | Flags:
+    try:
+        given = np.asarray(answer)
+    except (ValueError, TypeError):
+        given = np.asarray(None)
+    if given.shape == () and given.dtype.kind in "iu" and 0 <= given < len(eligible):
+        return int(given)
+    if given.shape != eligible.shape or given.dtype.kind not in "biuf":
+        what = f"an array of shape {given.shape}" if given is answer else reprlib.repr(answer)
+        raise InputError(f"selector {key} returned {what} for {len(eligible)} candidates. {_MEND}")
+    ranked: Flags = eligible & ~np.isnan(given)
+    if ranked.any():
+        ranked &= given == given[ranked].max()
+    return ranked
