@@ -153,7 +153,6 @@ def test_a_task_that_lags_cuts_the_tasks_before_it_too(tmp_path):
     assert (stopped.by_task, stopped.curves) == (whole.by_task, whole.curves)
 
 
-def test_starting_up_loads_no_plotting_or_scipy():
-    code = "import sys, ksweep.cli.main; print({'matplotlib', 'scipy', 'ray'} & {*sys.modules})"
-    code = f"import sys, ksweep; assert 'numpy' not in sys.modules; {code}"
+def test_starting_up_loads_nothing_heavy():
+    code = "import sys, ksweep.cli.main; print({'matplotlib', 'numpy', 'ray'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

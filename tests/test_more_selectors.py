@@ -12,7 +12,8 @@ from helpers import ksweep_command
 from made_up_runs import drawn, made_up_run, tasks_like
 
 import ksweep
-from ksweep.report.picking import choose, contenders, picking_of, selector_named
+from ksweep.report.named_selectors import selector_named
+from ksweep.report.picking import choose, contenders, picking_of
 from ksweep.store.reader import open_run
 
 OUTPUTS = tasks_like((3, {"m": "AARB"}), (2, {"m": "RRAa"}), (1, {"m": "!!!!"}), (1, {"m": "RRRR"}))

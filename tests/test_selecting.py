@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 from helpers import asserts, ksweep_command, read_lines, write_lines
 from live import HIDDEN_INPUT, factor_in, program, sweep_file
 from scripted_server import ScriptedServer, prompt_of
@@ -139,6 +140,39 @@ def test_drawing_stops_for_a_task_once_the_selector_has_committed(tmp_path):
         assert ksweep.select(path, selector="consensus_3", stop_early=True) == [settled, open_]
     assert (settled.outputs, open_.abstained, open_.candidates) == ([3 * HIDDEN_INPUT], True, 60)
     assert (3 <= settled.candidates < 60, len(server.requests)) == (True, asked)
+
+
+def test_a_servers_logprobs_rank_its_replies(tmp_path):
+    def reply(body):
+        is_right = body["seed"] % 2
+        text = program(body) if is_right else "```\ndef f(x): return 10 if x == 2 else 0\n```"
+        tokens = {"content": [{"logprob": -0.25}, {"logprob": -0.5 if is_right else -2}]}
+        return web.json_response({"choices": [{"message": {"content": text}, "logprobs": tokens}]})
+
+    with ScriptedServer(reply) as server:
+        path = sweep_file(tmp_path, server.url, {"name": "a", "draws": 8}, workers=1)
+        report = ksweep.run(path)
+    assert {each.logprob for each in ksweep.attempts(tmp_path / "run")} == {-0.75, -2.25}
+    assert report.selectors["best_of_n"].correct == 2 > report.selectors["random"].correct
+
+
+def test_a_selector_without_its_evidence_is_refused_before_any_draw(tmp_path):
+    with ScriptedServer(program) as server:
+        path = sweep_file(tmp_path, server.url, {"name": "a"}, workers=1)
+        with pytest.raises(ksweep.InputError, match="no model-written tests"):
+            ksweep.select(path, selector="codet")
+    assert server.requests == []
+
+
+def test_where_nothing_can_be_compared_the_usual_pick_is_the_first_that_passes(tmp_path):
+    task = {"task_id": "t", "kind": "tests", "entry_point": "f", "visible": ["assert f(-1) == 1"]}
+    samples = [{"task_id": "t", "solution": f"f = {name}"} for name in ("str", "abs")]
+    [choice] = ksweep.select(
+        tasks=write_lines(tmp_path / "t.jsonl", [task]),
+        samples=write_lines(tmp_path / "s.jsonl", samples),
+        sandbox="native",
+    )
+    assert (choice.selector, choice.program) == ("first_passing", "f = abs")
 
 
 @pytest.mark.parametrize(

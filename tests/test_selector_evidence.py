@@ -11,7 +11,8 @@ import pytest
 from helpers import ksweep_command, prepare_or_skip, write_lines
 
 import ksweep
-from ksweep.report.picking import choose, contenders, picking_of, selector_named, why_unavailable
+from ksweep.report.named_selectors import selector_named
+from ksweep.report.picking import choose, contenders, picking_of, why_unavailable
 from ksweep.selectors.catalogue import usual_selectors
 from ksweep.store.reader import open_run
 

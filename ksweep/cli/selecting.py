@@ -23,8 +23,7 @@ def _flags(command: argparse.ArgumentParser) -> None:
     sweep_flags(command, source="SWEEP.toml|DIR")
     address_flag(command)
     add = command.add_argument_group("choosing").add_argument
-    usual = _selecting.USUAL_SELECTOR
-    add("--selector", default=usual, metavar="KEY", help=f"or module:function (default: {usual})")
+    add("--selector", metavar="KEY", help="or module:function (default: corroborated)")
     add(
         "--support",
         type=int,
@@ -47,7 +46,7 @@ def _select(flags: dict[str, Any], errors: Console) -> int:
             choices = _selecting.select(source, on_progress=on_progress, **flags)
         file.writelines(f"{choice.to_json()}\n".encode() for choice in choices)
     picked = sum(not choice.abstained for choice in choices)
-    _log.info("%s picked for %d of %d tasks.", flags["selector"], picked, len(choices))
+    _log.info("%s picked for %d of %d tasks.", choices[0].selector, picked, len(choices))
     return 0
 
 

@@ -68,6 +68,8 @@ class Asker:
             "guess": charged if None in (raw.prompt_tokens, raw.completion_tokens) else None,
             "latency": reply.latency,
             "finish_reason": reply.finish_reason,
+            "logprob": reply.logprob,
+            "score": reply.score,
             "model_calls": 1,
             "model": reply.model,
             "seed": None if "seed" in self.arms[slot.arm].model.omit else seed,

@@ -46,6 +46,7 @@ class Hooks:
 
     contenders: Contenders
     on_progress: Callable[[Progress], None] | None = None
+    before_work: Callable[[Reader], None] | None = None  # It may refuse the plan.
     has_committed: HasCommitted | None = None  # Then it stops drawing for such a task.
 
 
@@ -74,6 +75,8 @@ def run_sweep(sweep: Sweep, hooks: Hooks) -> None:
 
         asides = Asides(sweep, venue, accesses, Writer(connection), _budget(sweep, connection))
         plan, matrices = _with_matrices(plan, inputs, asides, choice.runtime)
+        if hooks.before_work:
+            hooks.before_work(Reader(connection, plan))
         heartbeat = stack.enter_context(
             Heartbeat(sweep.out, asides.writer, sweep.is_blind, hooks.on_progress)
         )

@@ -1,6 +1,7 @@
 """A generator of the user's own: a function from a batch of requests to their replies."""
 
 import importlib
+import math
 import numbers
 import sys
 import time
@@ -18,7 +19,7 @@ from ksweep.generation.messages import Halt, Refusal, Reply, Request
 _FIELD_TYPES = {
     **dict.fromkeys(("reasoning", "finish_reason", "model"), (str, str)),
     **dict.fromkeys(("prompt_tokens", "completion_tokens"), (numbers.Integral, int)),
-    "latency": (numbers.Real, float),
+    **dict.fromkeys(("latency", "logprob", "score"), (numbers.Real, float)),
 }
 
 
@@ -75,6 +76,8 @@ class CustomGenerator:
         for name, (kind, plain) in _FIELD_TYPES.items():
             if isinstance(value := getattr(reply, name), kind):
                 fields[name] = plain(value)
+                if plain is float and not math.isfinite(fields[name]):
+                    raise self._misuse(f"gave {value} as {name}")
             elif value is not None:
                 raise self._misuse(f"gave a {type(value).__name__} as {name}")
         return self._access.without_key(replace(reply, **fields))  # type: ignore[arg-type]

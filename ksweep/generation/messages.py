@@ -41,6 +41,8 @@ class Reply:
     completion_tokens: int | None = None
     latency: float | None = None
     model: str | None = None
+    logprob: float | None = None  # Of the whole reply.
+    score: float | None = None  # An outside reward model's.
 
 
 class Refusal(NamedTuple):

@@ -77,6 +77,7 @@ def reply_in(payload: bytes, latency: float) -> Reply | None:
             completion_tokens=_count(usage.get("completion_tokens")),
             latency=latency,
             model=_text(answer.get("model")),
+            logprob=_logprob(choice.get("logprobs")),
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
@@ -84,6 +85,16 @@ def reply_in(payload: bytes, latency: float) -> Reply | None:
 
 def _text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
+
+
+def _logprob(tokens: Any) -> float | None:
+    """They come only if `extra_body` asks for them. Odd ones must not cost the reply."""
+    try:
+        logs = tokens.get("token_logprobs") or [each["logprob"] for each in tokens["content"]]
+        total = math.fsum(logs)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+        return None
+    return total if logs and math.isfinite(total) else None
 
 
 def _count(value: object) -> int | None:

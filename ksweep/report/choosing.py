@@ -2,30 +2,53 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass
 from typing import Any
 
+from ksweep._errors import InputError
 from ksweep.executor.runner.matrix.cells import DIGEST_BYTES
 from ksweep.report.choice import Choice
-from ksweep.report.picking import Picking, choose, picking_of, support
-from ksweep.selectors.catalogue import Selector
+from ksweep.report.named_selectors import selector_named
+from ksweep.report.picking import Picking, choose, picking_of, support, why_unavailable
+from ksweep.selectors.custom import Rule
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
 from ksweep.tasks.verdicts import AttemptRow
 
+_USUAL = ("corroborated", "first_passing")  # The first that the run has evidence for.
+_WAITING = ("first_passing", "consensus_", "agreement")  # These abstain while evidence is lacking.
 _MOST_BITS = 14_000  # Python neither writes nor reads a longer integer in decimal.
 
 
-@dataclass(frozen=True)
-class Rule:
-    selector: Selector
-    least_support: int = 1
+class Chooser:
+    def __init__(self, selector: str | Rule | None, least_support: int) -> None:
+        self._wanted = [*map(selector_named, _USUAL if selector is None else [selector])]
+        self._least_support = least_support
+        self.selector = self._wanted[0]
+        if not self.selector.deployable:
+            key = self.selector.key
+            raise InputError(f"{key} looks at hidden verdicts. Choose another --selector.")
+
+    @property
+    def can_wait(self) -> bool:
+        rule = self.selector
+        return self._least_support > 1 or rule.is_custom or rule.key.startswith(_WAITING)
+
+    def settle(self, reader: Reader, draws_to_come: bool = False) -> None:
+        """On a selector that has its evidence. A pick without it would only look considered."""
+        lacks = [why_unavailable(each, reader, draws_to_come) for each in self._wanted]
+        if all(lacks):
+            raise InputError(
+                f"{self.selector.key} cannot pick here, as {lacks[0]}. Choose another --selector, "
+                "or give it its evidence: --tests gives `tests` tasks inputs and tests."
+            )
+        self.selector = self._wanted[lacks.index(None)]
 
     def pick(self, picking: Picking | None) -> int | None:
         if picking is None or not picking.rows:
             return None
         index = choose(self.selector, picking.pool)
-        return None if index is None or support(picking.pool, index) < self.least_support else index
+        is_backed = index is not None and support(picking.pool, index) >= self._least_support
+        return index if is_backed else None
 
     def has_committed(self, reader: Reader, task: PlannedTask) -> bool:
         return self.pick(picking_of(reader, task)) is not None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ksweep._errors import InputError
 from ksweep.analysis.results import Report
 from ksweep.report.destination import replacing
-from ksweep.report.sheets import sheets_of
+from ksweep.report.sheets.every import sheets_of
 from ksweep.report.sheets.files import as_csv, as_markdown
 from ksweep.report.survey import Survey
 

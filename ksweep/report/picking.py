@@ -9,7 +9,6 @@ from ksweep.analysis.grouping import Groups
 from ksweep.analysis.pool import Pool, PoolBuilder
 from ksweep.analysis.scoring import pick_of, why_not
 from ksweep.report.gathering import gathered
-from ksweep.report.named_selectors import selector_named as selector_named
 from ksweep.selectors import catalogue, judge
 from ksweep.selectors.catalogue import Selector
 from ksweep.selectors.evidence import NO_GROUP
@@ -81,7 +80,7 @@ def contenders(pool: Pool, most: int) -> list[int]:
     return judge.contenders(pool.evidence, most)
 
 
-def why_unavailable(selector: Selector, reader: Reader) -> str | None:
+def why_unavailable(selector: Selector, reader: Reader, draws_to_come: bool = False) -> str | None:
     """Why no task of the run has what the selector goes by, as far as can be told at a glance."""
     plan = reader.plan
     has_outputs = any(task.kind != "tests" or task.matrix is not None for task in plan.tasks)
@@ -93,7 +92,8 @@ def why_unavailable(selector: Selector, reader: Reader) -> str | None:
         catalogue.RUNS: has_outputs,
         catalogue.MATRIX: True,
         catalogue.TESTS: catalogue.TESTS in selector.needs and any(map(reader.tests, plan.tasks)),
-        catalogue.SCORES: catalogue.SCORES in selector.needs and reader.has_scores(),
+        catalogue.SCORES: catalogue.SCORES in selector.needs
+        and (draws_to_come or reader.has_scores()),
         catalogue.DUELS: "judge" in plan.settings,
     }
     return why_not(selector, {need for need, is_offered in offers.items() if is_offered})

@@ -5,7 +5,7 @@ from rich.console import Console
 from ksweep.analysis.results import Report
 from ksweep.report.caveats import caveats, heading, unfinished
 from ksweep.report.conclusions import TITLES
-from ksweep.report.sheets import sheets_of
+from ksweep.report.sheets.every import sheets_of
 from ksweep.report.tables import print_sheet, say
 
 _ONLY_ON_THE_PAGE = (

@@ -250,7 +250,7 @@ class Reader:
 
 
 @contextmanager
-def open_run(path: Path) -> Iterator[Reader]:
+def open_run(path: Path, needs_verdicts: bool = True) -> Iterator[Reader]:
     if folder.read_manifest(path) is None:
         problem = f"has no {folder.MANIFEST} of ours" if path.is_dir() else "is not a folder"
         raise InputError(f"{path} {problem}. Name the folder that `ksweep run --out` wrote.")
@@ -261,6 +261,11 @@ def open_run(path: Path) -> Iterator[Reader]:
         plan = load_plan(connection)
         if plan is None:
             raise empty
+        if needs_verdicts and plan.settings.get("blind"):
+            raise InputError(
+                f"{path} was made by `ksweep select`, with no hidden answers, so it has no "
+                f"verdicts. Pick from it with `ksweep select {path}`, or grade with `ksweep run`."
+            )
         # Neighbouring tasks' verdicts share pages, since they are stored draw by draw.
         connection.execute("PRAGMA cache_size = -65536")
         yield Reader(connection, plan)

@@ -14,7 +14,7 @@ from ksweep.report.caveats import caveats, heading, unfinished
 from ksweep.report.charts import Chart
 from ksweep.report.conclusions import TITLES
 from ksweep.report.page.tasks import tasks_json
-from ksweep.report.sheets import sheets_of
+from ksweep.report.sheets.every import sheets_of
 from ksweep.report.survey import Survey
 from ksweep.report.words import printable
 
