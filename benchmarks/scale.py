@@ -20,8 +20,9 @@ from ksweep.store.status import read_status
 TASKS = 250
 MOST_DRIVER_MB, MOST_SLOWDOWN, MOST_RESUME_SECONDS = 1000, 1.3, 15
 
+# A comment would not do: programs that compile alike share a run.
 PROGRAM = """def f(numbers):
-    # Variant {variant}: adds up the numbers that are not negative, and scales the sum.
+    "Variant {variant}: adds up the numbers that are not negative, and scales the sum."
     total = 0
     for number in numbers:
         if number >= 0:

@@ -30,7 +30,9 @@ def is_repair(body):
 
 
 def program(body, is_right=True):
-    return f"```python\ndef f(x): return x * {factor_in(body) * is_right}  # {body['seed']}\n```"
+    return (
+        f"```python\ndef f(x): return x * {factor_in(body) * is_right}\nseed = {body['seed']}\n```"
+    )
 
 
 def right_when_repaired(body):

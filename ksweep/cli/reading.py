@@ -12,7 +12,7 @@ from ksweep import _results
 from ksweep._errors import InputError
 from ksweep.analysis.results import Report
 from ksweep.cli.common import Command, json_flag, results_console
-from ksweep.report import side_by_side, terminal
+from ksweep.report import side_by_side
 from ksweep.report.comparing import terminal as comparison_terminal
 from ksweep.report.exports import WRITERS
 from ksweep.report.tables import print_line
@@ -98,6 +98,8 @@ def print_report(figures: Report, as_json: bool) -> None:
     if as_json:
         print(figures.to_json())
     else:
+        from ksweep.report import terminal  # It loads numpy, which `--help` can do without.
+
         terminal.show(figures, results_console())
 
 

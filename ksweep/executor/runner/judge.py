@@ -69,7 +69,7 @@ class _Judge:
         if batch["forget"]:
             self._tasks.clear()
         for key in [*batch["tasks"]]:
-            self._tasks[key] = Task(unpack(batch["tasks"].pop(key), text_keys=False))
+            self._tasks[key] = Task(key, unpack(batch["tasks"].pop(key), text_keys=False))
         self._report_at, self._handed_back = time.monotonic() + BATCH_SECONDS, False
         for key, form, text in batch["jobs"]:
             result = self._trial(self._tasks[key], form, text).run()

@@ -5,10 +5,11 @@ import os
 import signal
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from . import wording
+from . import twins, wording
 from .outcomes import result, unless_it_raises
 from .peer import PROCESS
 from .programs import compile_program
@@ -26,7 +27,12 @@ TRIES = 3  # Whoever kills the candidate may kill the fork server next.
 _JUDGE_COMPILES_CHARACTERS = 20_000
 
 
+_EARLIER = twins.Results()
+
+
 class LoadingTrial(Trial):
+    _fingerprint: bytes | None = None
+
     def _compile(self) -> CaseResult | None:
         """Makes ready what a process needs to load the program, or says why none can."""
         task, spec = self._task, self._task.spec
@@ -34,12 +40,26 @@ class LoadingTrial(Trial):
         program: str | bytes = self._text
         if len(self._text) <= _JUDGE_COMPILES_CHARACTERS:
             try:
-                program = marshal.dumps(compile_program(self._text, prefix, spec["restricted"]))
+                codes = compile_program(self._text, prefix, spec["restricted"])
+                program = marshal.dumps(codes)
             except Exception as error:
                 return result(ERROR, wording.exception_text(error))
+            if not task.may_tell_twins_apart and not twins.may_tell_twins_apart(self._text):
+                with suppress(RecursionError, ValueError):  # It is nested too deeply.
+                    self._fingerprint = twins.fingerprint(task.key, self._form, *codes)
         helpers = task.marshalled_helpers if self._form == "solution" and spec["helpers"] else None
         self._loading = (helpers, prefix, program, spec["restricted"], spec["seed"])
         return None
+
+    def _unless_a_twin_has(self, run: Callable[[], Results]) -> Results:
+        if self._fingerprint is None:
+            return run()
+        if earlier := _EARLIER.recall(self._fingerprint):
+            visible, hidden, self._outputs = earlier
+        else:
+            visible, hidden = run()
+            _EARLIER.keep(self._fingerprint, (visible, hidden, self._outputs))
+        return visible, hidden
 
 
 class ProgramTrial(LoadingTrial):
@@ -53,6 +73,10 @@ class ProgramTrial(LoadingTrial):
         spec = self._task.spec
         if failure := self._compile():
             return [failure] if spec["visible"] else [], [failure]
+        return self._unless_a_twin_has(self._run_both_groups)
+
+    def _run_both_groups(self) -> Results:
+        spec = self._task.spec
         # Visible cases go first, so that nothing a selector sees can follow from a hidden value.
         visible = self._run_cases(spec["visible"], is_hidden=False)
         return visible, self._run_cases(spec["hidden"], is_hidden=True)

@@ -1,6 +1,7 @@
 """The judge's end of the conversation with one candidate process. It believes nothing."""
 
 import socket
+import struct
 import sys
 from collections.abc import Callable, Iterator
 from io import IOBase
@@ -17,7 +18,8 @@ from .wire import FrameBuffer, TooLarge, frame, unpack
 
 TESTS_MODULE = "ksweep_tests"
 
-_READ_BYTES = 65536
+_PIECE_BYTES = 65536
+_PATIENCE = struct.pack("ll", 0, round(POLL_SECONDS * 1e6))
 # These would run while an instance is being copied, so they are not mirrored.
 _KEPT_METHODS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__del__")
 
@@ -38,7 +40,9 @@ class Session(Peer):
         self._on_closed_line: Callable[[], NoReturn] = (
             watch.await_exit if task["kind"] == "stdio" else watch.note_process_ended
         )
-        connection.settimeout(POLL_SECONDS)
+        # The kernel's time-outs, since Python's cost a `poll` before every message.
+        for direction in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            connection.setsockopt(socket.SOL_SOCKET, direction, _PATIENCE)
         self._connection = connection
         self._watch = watch
         self._frames = FrameBuffer(MAX_VALUE_BYTES)
@@ -87,13 +91,14 @@ class Session(Peer):
         self._watch.allow_for_message(len(data))
         while data:
             self._watch.look_if_due()
+            piece = data[:_PIECE_BYTES]  # A slow reader must not keep us from the meters.
             try:
                 if self.streams:
-                    data = data[socket.send_fds(self._connection, [data], self.streams) :]
+                    data = data[socket.send_fds(self._connection, [piece], self.streams) :]
                     self.streams = []
                 else:
-                    data = data[self._connection.send(data) :]
-            except TimeoutError:
+                    data = data[self._connection.send(piece) :]
+            except BlockingIOError:
                 self._watch.look_if_due(after_silence=True)
             except OSError:
                 self._watch.note_process_ended()
@@ -112,8 +117,8 @@ class Session(Peer):
         while True:
             self._watch.look_if_due()
             try:
-                return self._connection.recv(_READ_BYTES) or self._on_closed_line()
-            except TimeoutError:
+                return self._connection.recv(_PIECE_BYTES) or self._on_closed_line()
+            except BlockingIOError:
                 self._watch.look_if_due(after_silence=True)
             except OSError:
                 self._on_closed_line()

@@ -15,6 +15,7 @@ from .programs import call_through
 from .protocol import MEGABYTE, PASS, WRONG, TaskSpec
 from .session import TaskFault
 from .statefulness import may_leave_state
+from .twins import may_tell_twins_apart
 from .wire import pack
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
@@ -30,7 +31,8 @@ def _compile(source: str, name: str) -> CodeType:
 
 
 class Task:
-    def __init__(self, spec: TaskSpec) -> None:
+    def __init__(self, key: bytes, spec: TaskSpec) -> None:
+        self.key = key
         self.spec = spec
         self.helpers_are_sound = False
         self.prepared: tuple[Layout, bytes] | None = None  # A matrix's steps. Never opened here.
@@ -93,11 +95,20 @@ class Task:
 
     @cached_property
     def may_leave_state(self) -> bool:
+        return any(map(may_leave_state, self._sources()))
+
+    @cached_property
+    def may_tell_twins_apart(self) -> bool:
+        sources = [*self._sources(), self.spec["prefix"], self.spec["adapter"] or ""]
+        written = self.spec["matrix"]["tests"] if "matrix" in self.spec else []
+        return any(map(may_tell_twins_apart, [*sources, *written]))
+
+    def _sources(self) -> list[str]:
+        """What the judge runs."""
         spec = self.spec
         tests = [*spec["visible"], *spec["hidden"]] if spec["kind"] == "tests" else []
         helpers = "" if spec["kind"] == "stdio" else spec["helpers"]
-        sources = [helpers, spec["checker"] or "", spec["reference"] or "", *tests]
-        return any(map(may_leave_state, sources))
+        return [helpers, spec["checker"] or "", spec["reference"] or "", *tests]
 
     def normalise(self, output: Any, kept: dict[bytes, bytes]) -> tuple[Any, bytes]:
         """An output's normal form and its digest. It goes into `kept` if it is small enough."""

@@ -28,7 +28,11 @@ class RowTrial(LoadingTrial):
         backstop = max(3 * self._rules["timeout"], _LEAST_BACKSTOP_SECONDS)
         self._limits = backstop, self._task.spec["memory"]
         self._row = b""
-        outcome = self._compile() or self._fill_row()
+        if failure := self._compile():
+            return self._with_the_row(failure)
+        return self._unless_a_twin_has(lambda: self._with_the_row(self._fill_row()))
+
+    def _with_the_row(self, outcome: CaseResult) -> Results:
         while len(self._row) < self._layout.size:
             self._skip(RAISED)
         outcome["row"] = HEADER.pack(*self._layout) + zlib.compress(self._row, 1)
@@ -117,7 +121,7 @@ class RowTrial(LoadingTrial):
             "entry_point": spec["entry_point"],
             "adapter": self._task.marshalled_adapter,
             "seed": spec["seed"],
-            "reseeds": "random" in self._text,
+            "reseeds": "random" in spec["prefix"] + self._text,
             "timeout": self._rules["timeout"],
             "probe_timeout": self._rules["probe_timeout"],
             "probes": not self._is_given_up(_PROBES),
