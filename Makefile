@@ -10,6 +10,7 @@ environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --cl
 
 .PHONY: demo test test-data lint benchmark benchmark-drawing benchmark-stdio benchmark-steadiness
 .PHONY: benchmark-phases benchmark-scale benchmark-aggregator faults test-slow cluster cluster-down
+.PHONY: benchmark-selectors benchmark-report benchmark-intervals benchmark-forecast
 .PHONY: real-model check-install
 
 demo: .venv/installed
@@ -19,7 +20,8 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q --numprocesses 3 --dist loadfile
 
 test-slow: .venv/installed-dev
-	KSWEEP_TESTS_SLOW=1 $(BIN)/pytest -q tests/test_slurm.py tests/test_compose.py
+	KSWEEP_TESTS_SLOW=1 $(BIN)/pytest -q tests/test_slurm.py tests/test_compose.py \
+		tests/test_real_data.py::test_selectors_on_humaneval
 
 faults: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/seeded_faults.py $(FLAGS)
@@ -61,6 +63,20 @@ benchmark-scale: .venv/installed-dev
 
 benchmark-aggregator: .venv/installed-dev
 	$(BIN)/python benchmarks/aggregator.py $(FLAGS)
+
+benchmark-selectors: .venv/installed
+	$(BIN)/ksweep run --tasks $(DATA)/humaneval/tasks.jsonl --samples $(DATA)/humaneval/codegen16b.jsonl \
+		--tests $(DATA)/humaneval/generated-tests.jsonl --timeout auto --out runs/selectors
+	$(BIN)/python benchmarks/fit_selector.py runs/selectors $(FLAGS)
+
+benchmark-report: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python benchmarks/report_speed.py $(FLAGS)
+
+benchmark-intervals: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python benchmarks/interval_coverage.py $(FLAGS)
+
+benchmark-forecast: .venv/installed
+	$(BIN)/python benchmarks/forecast_error.py --data $(DATA)/humaneval $(FLAGS)
 
 real-model: .venv/installed .venv-model/smollm.gguf $(if $(shell command -v llama-server),,$(LLAMA))
 	PATH="$$PATH:$(CURDIR)/$(dir $(LLAMA))" $(BIN)/ksweep run examples/smollm/sweep.toml $(FLAGS)

@@ -59,6 +59,19 @@ def of_runs(crowd: Crowd, matrix: StoredMatrix, kept: Signals, distinct: Values)
     }
 
 
+def of_rounds(crowd: Crowd, matrix: StoredMatrix, kept: Signals, distinct: Values) -> Signals:
+    """Programs vouch for tests and tests for programs, in turn."""
+    outputs, passes, gave = matrix.outputs, crowd.evidence.passes, matrix.outputs >= 0
+    votes = distinct * kept["answers"] * kept.get("varies", 1.0)
+    belief = votes * (kept.get("tests", 0.0) + 0.01)
+    for _ in range(3):
+        belief = belief / max(belief.sum(), 1e-12)
+        tested = _of_the_best(passes @ (belief @ passes * np.sqrt(matrix.repeats)))
+        agreeing = _of_the_best((_agreeing(outputs, belief) * gave).mean(axis=1))
+        belief = votes * agreeing * (tested + 0.01)
+    return {"vouched_tests": tested, "vouched_agreement": agreeing}
+
+
 def of_source(task: Task, programs: list[str], kept: Signals, distinct: Values) -> Signals:
     code = [re.sub(r'#.*|"""[\s\S]*?"""', "", program) for program in programs]
     tokens = [re.findall(r"\w+|[^\w\s]", each) for each in code]

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 
 import pytest
-from helpers import SHARED, needs_shared_data, prepare_or_skip, read_lines
+from helpers import SHARED, needs_shared_data, prepare_or_skip, read_lines, slow
 
 import ksweep
 
@@ -107,6 +107,16 @@ def test_humaneval(tmp_path, sandbox_name):
     assert report.behaviours.texts == 12_408
     forecast = ksweep.report(tmp_path, draws=20).forecast.pass_at_k[100]
     assert report.forecast.backtest.forecast == forecast == pytest.approx(published[100], abs=0.035)
+
+
+@slow
+def test_selectors_on_humaneval(tmp_path, sandbox_name):
+    files = {"tasks": "tasks", "samples": "codegen16b", "tests": "generated-tests"}
+    paths = {flag: SHARED / "humaneval" / f"{name}.jsonl" for flag, name in files.items()}
+    report = ksweep.run(**paths, out=tmp_path, sandbox=sandbox_name, timeout="auto")
+    accuracy = {key: each.accuracy for key, each in report.selectors.items() if each}
+    assert accuracy["codet"] == pytest.approx(0.3678, abs=0.007)
+    assert accuracy["corroborated"] > accuracy["srank"] > accuracy["codet"]
 
 
 # Arm: solved, rescues.

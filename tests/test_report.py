@@ -1,4 +1,4 @@
-"""Reports and exports of a stored run. The folders in data/ were written by format version 1."""
+"""Reports and exports of a stored run. The folders in data/ are as each format stores them."""
 
 import csv
 import io
@@ -8,20 +8,11 @@ import sqlite3
 
 import pyarrow.parquet
 import pytest
-from helpers import DATA, ksweep_command, write_lines
+from helpers import DATA, ksweep_command, restored, write_lines
 from rich.console import Console
 
 import ksweep
 from ksweep.cli.progress import display
-
-
-def restored(name, tmp_path):
-    folder = shutil.copytree(DATA / name, tmp_path / "run")
-    script = (folder / "run.sql").read_text()
-    with sqlite3.connect(folder / "run.sqlite") as database:
-        database.executescript(script)
-    database.close()
-    return folder
 
 
 @pytest.fixture

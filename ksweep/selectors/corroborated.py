@@ -11,23 +11,25 @@ from ksweep.selectors.evidence import Flags, Values
 from ksweep.selectors.runs import NONE, Integers
 
 FITTED_ON = "HumanEval"
-HELD_OUT_ACCURACY = 0.436  # There, nested, with CodeGen-16B's samples and tests.
+HELD_OUT_ACCURACY = 0.446  # There, nested, with CodeGen-16B's samples and tests.
 WEIGHTS = {
-    "answers": 0.48,
-    "varies": 1.73,
-    "variety": 0.13,
-    "agreement": 0.29,
+    "answers": 0.52,
+    "varies": 1.81,
+    "variety": 0.18,
+    "agreement": 0.26,
     "telling_agreement": 0.51,
-    "never_alone": 0.24,
-    "group": 0.17,
-    "tests": 0.29,
-    "hard_tests": 0.53,
+    "never_alone": 0.16,
+    "group": 0.09,
+    "tests": 0.05,
+    "hard_tests": 0.59,
+    "explains_tests": 0.08,
     "length": 0.38,
-    "usual_length": 0.65,
+    "usual_length": 0.66,
 }
 
 _ENOUGH_INPUTS = 5  # On fewer, a right program may well be constant, or return None.
 _EASY_TEST = 0.1  # What a test is worth if a constant program passes it.
+_ODDS_AGAINST_LUCK = 1e4  # The prior's, against a wrong program passing a wrong test.
 
 
 def corroborated(crowd: Crowd) -> Values:
@@ -68,6 +70,8 @@ def _of_runs(blocs: Blocs) -> dict[str, Values]:
     if runs.repeats.size:
         found["tests"] = _of_the_best(blocs, passed)
         found["hard_tests"] = _of_the_best(blocs, _hard_tests_passed(blocs, ~varies))
+        likelihood = _likelihood_of_the_others(blocs)
+        found["explains_tests"] = -np.log1p(blocs.highest(likelihood) - likelihood)
     if not runs.inputs:
         return found
     found["answers"] = answered.mean(axis=1)
@@ -103,6 +107,26 @@ def _hard_tests_passed(blocs: Blocs, is_constant: Flags) -> Values:
     worth = np.where(is_easy, _EASY_TEST, 1.0) * blocs.runs.repeats
     passed: Values = (passes * worth[subset]).sum(axis=1)
     return passed
+
+
+def _likelihood_of_the_others(blocs: Blocs) -> Values:
+    """Its log, were this bloc right: then the tests that it passes are right, and the rest wrong.
+
+    Programs that pass other tests are then wrong, and pass each kind at one unknown rate.
+    """
+    from scipy.special import betaln
+
+    passes, programs = blocs.runs.passes[blocs.row], blocs.programs
+    _, starts, subset = np.unique(blocs.subset, return_index=True, return_inverse=True)
+    passers = np.add.reduceat(passes * programs[:, None], starts)[subset]
+    alike = blocs.total(programs, by=blocs.runs.same_passes[blocs.row])
+    others, right = blocs.total(programs) - alike, passes.sum(axis=1)
+    on_right = (passers * passes).sum(axis=1) - alike * right
+    on_wrong = (passers * ~passes).sum(axis=1)
+    failed_wrong = others * (passes.shape[1] - right) - on_wrong
+    logs: Values = betaln(on_right + 1, others * right - on_right + 1)
+    logs += betaln(on_wrong + 1, failed_wrong + _ODDS_AGAINST_LUCK)
+    return logs
 
 
 def _of_the_best(blocs: Blocs, values: Values) -> Values:
