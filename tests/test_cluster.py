@@ -65,7 +65,8 @@ def test_a_node_that_differs_or_fails_its_probes_is_named_and_judges_nothing(lab
         odd.terminate()
         assert odd.wait() == 0
     [line] = [line for line in examined.split("\n") if "node-odd" in line]
-    assert ("no Docker engine answers" in line, "namespaces is false there" in line) == (True, True)
+    assert "no Docker engine answers" in line, examined
+    assert "namespaces is false there" in line, examined
     assert finished.returncode == 0, finished.stderr
     assert "Node node-odd is left out: its runtime differs" in finished.stderr
     [node] = [node for node in status(small[-1]).nodes if node.name == "node-odd"]

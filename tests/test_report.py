@@ -74,6 +74,16 @@ def test_a_format_1_folder_of_drawn_replies_opens_whole(tmp_path):
     ] * 6
 
 
+def test_a_format_2_folder_opens_whole_with_its_matrix_and_its_judge(tmp_path):
+    folder = restored("run-format-2", tmp_path)
+    report = ksweep.report(folder)
+    assert (report.complete, report.attempts, report.matrix.tasks) == (True, 8, 2)
+    keys = ("random", "majority", "codet", "srank", "judge")
+    assert [report.selectors[key].correct for key in keys] == [0.5, 0, 2, 2, 2]
+    assert report.selectors["judge"].cost.prompt_tokens == 60
+    assert [each.outputs for each in ksweep.select(folder, selector="judge")] == [[23757], [39595]]
+
+
 def test_the_example_gives_today_what_the_stored_folder_holds(run, tmp_path):
     example = DATA.parents[1] / "examples"
     ksweep.run(

@@ -51,11 +51,16 @@ def test_the_table_examples_show_the_example_and_the_new_input_but_no_answer(tmp
         assert shown == [True, True, True, False]
 
 
-@pytest.mark.parametrize("name", sorted(BUILT_IN.keys() - {"repair", "programmer"}))
+@pytest.mark.parametrize(
+    "name", sorted(BUILT_IN.keys() - {"repair", "programmer", "compare_programs"})
+)
 def test_no_built_in_prompt_depends_on_what_is_hidden(tmp_path, name):
     task = times(3, starter="def f(x): return x", prefix="import math\n")
     other = task | {"hidden": [case("other", HIDDEN_INPUT)], "reference": "def f(x): return 3 * x"}
-    arm = {"prompt": name, "role": "direct" if name == "direct" else "program"}
+    arm = {
+        "prompt": name,
+        "role": {"direct": "direct", "write_tests": "tests"}.get(name, "program"),
+    }
     assert prompt_for(tmp_path, task, **arm) == prompt_for(tmp_path, other, **arm)
 
 

@@ -128,11 +128,12 @@ class Watch:
 
     def _measure(self) -> processes.Usage:
         """Freezes a candidate whose crowd of processes leaves us no time to count them."""
-        crowded_out_at, frozen = time.monotonic() + POLL_SECONDS / 2, False
+        crowded_out_at, frozen, steps = time.monotonic() + POLL_SECONDS / 2, False, 0
 
         def freeze_if_slow() -> None:
-            nonlocal frozen
-            if not frozen and time.monotonic() > crowded_out_at:
+            nonlocal frozen, steps
+            steps += 1  # A lone process is no crowd, and thawing would wake one that has stopped.
+            if not frozen and steps > 1 and time.monotonic() > crowded_out_at:
                 self._nursery.signal_all(signal.SIGSTOP)
                 frozen = True
 
