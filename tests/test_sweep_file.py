@@ -22,7 +22,8 @@ TABLES = {
 
 
 def prompt_for(folder, task, model=URL, **arm):
-    path = sweep_file(folder, model, {"name": "a", **arm}, task_list=[task])
+    # An arm that writes tests needs programs beside it.
+    path = sweep_file(folder, model, {"name": "a", **arm}, {"name": "b"}, task_list=[task])
     return ksweep.dry_run(path).arms["a"].prompt
 
 
