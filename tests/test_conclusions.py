@@ -73,6 +73,17 @@ def test_a_small_lead_is_undecided(tmp_path):
     assert report.choice.gain.resolvable > report.choice.gain.difference > 0
 
 
+def test_a_real_gain_is_named_though_a_larger_one_is_unsure(tmp_path):
+    tasks = [(12, "X", "RRR"), (16, "X", "RXX"), (14, "R", "XRR"), (58, "R", "xxx")]
+    report = report_of(tmp_path, *((n, {"direct": d, "a": a}) for n, d, a in tasks))
+    assert (report.choice.selector, report.choice.holds_for_best_of_tried) == (
+        "first_passing",
+        False,
+    )
+    assert "majority" in report.choice.real_gains
+    assert f"which is real, comes from {report.choice.real_gains[0]}" in said(report)["selector"]
+
+
 def test_k_is_where_the_curve_levels_off(tmp_path):
     report = report_of(tmp_path, (40, {"a": "Rx" * 25}))
     curve = report.curves.selectors["first_passing"]

@@ -178,6 +178,21 @@ def test_a_task_whose_tests_cannot_be_read_is_named_and_holds_up_no_other(run, t
     assert len(pickings(folder)["tests-1"].rows) == DRAWS
 
 
+def test_tests_that_no_program_passes_are_pointed_out(run, tmp_path):
+    assert "no program passes" not in " ".join(ksweep.report(run).notes)
+    misnamed = {"task_id": "tests-0", "tests": ["assert candidate(1) == 2"]}
+    report = ksweep.run(
+        tasks=run.parent / "tasks.jsonl",
+        samples=run.parent / "samples.jsonl",
+        tests=write_lines(tmp_path / "tests.jsonl", [misnamed]),
+        only=["tests-0"],
+        timeout=0.2,
+        sandbox="native",
+        out=tmp_path / "run",
+    )
+    assert "On 1 of the 1 task with model-written tests, no program" in " ".join(report.notes)
+
+
 def test_what_a_run_lacks_is_known_before_any_pick(run):
     with open_run(run) as reader:
         lacks = {each.key: why_unavailable(each, reader) for each in usual_selectors()}

@@ -60,10 +60,18 @@ def choose(
     computed = {key: result for key, result in results.items() if result and result.deployable}
     right = {each.key: right_by_task(each, pools) for each in selectors if each.key in computed}
     clusters, (best_arm, one_draw) = tally.clusters, _best_arm(tally)
-    best = min(computed, key=lambda k: (-round(computed[k].accuracy, 9), computed[k].cost.draws))
+    ranked = sorted(
+        computed, key=lambda k: (-round(computed[k].accuracy, 9), computed[k].cost.draws)
+    )
+    best = ranked[0]
     baseline = max(computed.keys() & {"direct", "random"}, key=lambda k: (computed[k].accuracy, k))
     tried = len({each.tobytes() for each in right.values()} - {right[baseline].tobytes()})
-    strict = clusters.difference(right[best], right[baseline], 1 - (1 - LEVEL) / max(tried, 1))
+    strict = 1 - (1 - LEVEL) / max(tried, 1)
+    real_gains = [
+        key
+        for key in ranked
+        if clusters.difference(right[key], right[baseline], strict).verdict == BETTER
+    ]
     k = peak_k = peak_over_k = last_step = None
     if curves and best in curves.accuracy.keys() - {"direct", "random"}:
         values = curves.accuracy[best]
@@ -78,7 +86,8 @@ def choose(
         baseline=baseline,
         gain=clusters.difference(right[best], right[baseline]),
         tried=tried,
-        holds_for_best_of_tried=strict.verdict == BETTER,
+        holds_for_best_of_tried=best in real_gains,
+        real_gains=real_gains,
         leads={key: clusters.difference(right[best], right[key]) for key in right if key != best},
         best_arm=best_arm,
         over_best_arm=None if one_draw is None else clusters.difference(right[best], one_draw),

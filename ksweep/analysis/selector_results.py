@@ -59,6 +59,7 @@ class Choice:
     gain: Difference
     tried: int  # Selectors with different results, from which the best was taken.
     holds_for_best_of_tried: bool
+    real_gains: list[str]  # All whose gain holds so, the most accurate first.
     leads: dict[str, Difference]  # Over each other deployable selector.
     best_arm: str | None  # Of several program arms, by pass@1.
     over_best_arm: Difference | None  # Over one draw of it.

@@ -108,6 +108,8 @@ def _winner(choice: Choice, level: str, baseline: str) -> Sentences:
         yield f"Undecided. {choice.selector} does best, with {gain}."
         if choice.gain.verdict == BETTER:
             yield f"The best of {choice.tried} different rules could gain that by chance."
+        if choice.real_gains:
+            yield f"A steadier gain, which is real, comes from {some(choice.real_gains)}."
     close = {key: lead for key, lead in choice.leads.items() if lead.verdict == UNDECIDED}
     equal = [key for key, lead in close.items() if not lead.tasks_ahead + lead.tasks_behind]
     if equal:

@@ -17,7 +17,7 @@ def notes_on(
         "have no visible case: there, first_passing takes the first program that is eligible": [
             not task.has_visible for task, _ in pooled
         ],
-        "are `tests` tasks, with no outputs to compare: there, consensus abstains": [
+        "are `tests` tasks with no input to compare outputs on: there, consensus abstains": [
             task.kind == "tests" and not pool.evidence.runs.inputs for task, pool in pooled
         ],
         "have no direct answer: there, an abstention is a miss": [

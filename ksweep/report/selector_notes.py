@@ -61,3 +61,9 @@ def _on_gaps(survey: Survey) -> Iterator[str]:
     for need, consequence in gaps.items():
         if 0 < (lacking := sum(need not in each for each in offers)) < len(offers):
             yield f"{lacking} of {len(tasks)} tasks {consequence}."
+    tested = [each.pool.evidence.runs for each in tasks if each.pool.evidence.runs.repeats.size]
+    if useless := sum(not runs.passes.any() for runs in tested):
+        yield (
+            f"On {useless} of the {words.several(len(tested), 'task')} with model-written tests, "
+            "no program passes any. A test must be Python, and call the entry point by its name."
+        )

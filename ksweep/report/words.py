@@ -37,7 +37,9 @@ def by_arm(counts: Mapping[str, int]) -> str:
 
 
 def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (", ..." if names[_NAMED:] else "")
+    return ", ".join(names[:_NAMED]) + (
+        f" and {len(names) - _NAMED:,} more" if names[_NAMED:] else ""
+    )
 
 
 def several(number: int, thing: str) -> str:
@@ -49,7 +51,8 @@ def count(value: float) -> str:
 
 
 def share(value: float) -> str:
-    return f"{value:z.1%}"
+    """Rounded twice, or equal figures that were summed in other orders could print differently."""
+    return f"{round(value, 12):z.1%}"
 
 
 def points(value: float) -> str:
