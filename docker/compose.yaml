@@ -26,6 +26,10 @@ services:
         BASE: ${KSWEEP_BASE_IMAGE:-python:3.12-slim}
     hostname: head
     command: [ksweep, node, --head, --cores, "0"]
+    healthcheck:
+      test: [CMD, python3, -S, -c, "import socket; socket.create_connection(('head', 6379))"]
+      interval: 3s
+      start_period: 2m
     working_dir: /work
     volumes:
       - token:/token
@@ -34,7 +38,9 @@ services:
   worker:
     <<: *node
     command: [ksweep, node, --address, "head:6379"]
-    depends_on: [head]
+    depends_on:
+      head:
+        condition: service_healthy  # So `up --detach` returns only once a sweep can join.
     deploy:
       replicas: 3
     volumes:

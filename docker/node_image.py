@@ -51,10 +51,12 @@ def main(name: str) -> None:
     }
     with tempfile.TemporaryDirectory() as folder, docker.from_env(version="auto").api as engine:
         Path(folder, "ksweep").write_text(COMMAND.format(python=runtime.python[0]))
+        Path(folder, "python3").write_text(f'#!/bin/sh\nexec {runtime.python[0]} "$@"\n')
         Path(folder, "empty").touch()
         files |= {
             "/bin/sh": shell,
             "/bin/ksweep": f"{folder}/ksweep",
+            "/bin/python3": f"{folder}/python3",  # For the head's health check.
             "/tmp/.keep": f"{folder}/empty",
         }
         variables = {"PATH": "/bin", "PYTHONPATH": SITE, "HOME": "/tmp", "LANG": "C.UTF-8"}
