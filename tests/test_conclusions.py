@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from helpers import ksweep_command
@@ -10,6 +11,7 @@ from made_up_runs import Made, call_task, drawn, made_up_run, tasks_like
 
 import ksweep
 from ksweep.generation.arms import Price
+from ksweep.report.sheets.ceilings import leading_selectors
 from ksweep.store.plan import Order
 
 
@@ -82,6 +84,16 @@ def test_a_real_gain_is_named_though_a_larger_one_is_unsure(tmp_path):
     )
     assert "majority" in report.choice.real_gains
     assert f"which is real, comes from {report.choice.real_gains[0]}" in said(report)["selector"]
+
+
+def test_the_runner_up_has_its_curve_shown_if_it_beats_the_usual_rules(tmp_path):
+    report = report_of(tmp_path, (40, {"a": "RX"}))
+    leads = report.choice.leads
+    gaps = dict.fromkeys(leads, 0.3) | {"mbr": 0.1, "cluster": 0.2, "consensus_2": 0}
+    leads |= {key: replace(leads[key], difference=gaps[key]) for key in leads}
+    assert leading_selectors(report) == ["random", "first_passing", "majority", "mbr"]
+    leads["majority"] = leads["mbr"]
+    assert leading_selectors(report) == ["random", "first_passing", "majority"]
 
 
 def test_k_is_where_the_curve_levels_off(tmp_path):

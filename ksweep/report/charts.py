@@ -22,6 +22,7 @@ from ksweep.report.words import several
 _INK, _GREY, _PALE = "#1f2733", "#707986", "#e4e7ec"
 # Okabe and Ito's, which the colour-blind can tell apart.
 _BLUE, _ORANGE, _GREEN, _PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+_GOLD = "#e69f00"
 _LINES = {
     "coverage": ("coverage (programs' ceiling)", _INK, "--"),
     "oracle": ("oracle (a ceiling)", _PURPLE, "--"),
@@ -145,7 +146,8 @@ def _curves(report: Report) -> Iterator[Chart]:
         for key, line in sorted(lines.items(), key=lambda item: -[*item[1].values()][-1].accuracy):
             points = {x: point.accuracy for x, point in zip(xs, line.values(), strict=True)}
             band = [point.interval for point in line.values()] if key in banded else None
-            _line(axes, points, band, _LINES.get(key, (key, _GREEN, "-")))
+            colour = _GREEN if report.choice and key == report.choice.selector else _GOLD
+            _line(axes, points, band, _LINES.get(key, (key, colour, "-")))
         _in_logs(axes, xs, are_counts=name == "k")
         figure.legend(loc="outside lower center", ncols=3)
         caption = (

@@ -1,7 +1,10 @@
 """The tables against k."""
 
+import math
+
 from ksweep.analysis.noise import gap_needed
 from ksweep.analysis.results import Report
+from ksweep.analysis.selector_results import Choice
 from ksweep.report import words
 from ksweep.report.sheets.selectors import COST_COLUMNS, cost_cells
 from ksweep.report.sheets.sheet import Column, Marked, Sheet, interval, share, text
@@ -11,16 +14,26 @@ _ALWAYS_SHOWN = ("random", "first_passing", "majority")
 
 def leading_selectors(report: Report) -> list[str]:
     """The few whose curves are shown where there is no room for all."""
-    wanted = (*_ALWAYS_SHOWN, report.choice.selector if report.choice else "")
+    wanted = (*_ALWAYS_SHOWN, *(_best_two(report.choice) if report.choice else ()))
     return [key for key in report.curves.selectors if key in wanted] if report.curves else []
+
+
+def _best_two(choice: Choice) -> list[str]:
+    """The second only if it beats the rules that are shown anyway."""
+    leads = {key: lead.difference for key, lead in choice.leads.items()}
+    bar = min(leads.get(key, math.inf) for key in _ALWAYS_SHOWN)
+    rivals = sorted((key for key in leads if 0 < leads[key] < bar), key=leads.__getitem__)
+    return [choice.selector, *rivals[:1]]
 
 
 def _curves(report: Report) -> Sheet | None:
     if not (curves := report.curves) or len(curves.coverage) < 2:
         return None
-    lines, leading = {"coverage": curves.coverage, **curves.selectors}, leading_selectors(report)
+    leading = leading_selectors(report)
     if len(leading) < 2:
         return None  # It would repeat pass@k.
+    in_order = [*leading, *curves.selectors]  # The last columns may be out of sight.
+    lines = {"coverage": curves.coverage, **{key: curves.selectors[key] for key in in_order}}
     columns = [share(key, is_detail=key not in ("coverage", *leading)) for key in lines]
     rows = (
         [
