@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ksweep.analysis.pool import Pool
-from ksweep.report.words import some
+from ksweep.report.words import several, some
 from ksweep.store.plan import PlannedTask
 
 
@@ -21,8 +21,8 @@ def notes_on_tasks(
         )
     if misleading := [task.name for task, _ in pooled if task.reference_fails_visible]:
         yield (
-            f"The reference fails a visible case on {len(misleading)} tasks ({some(misleading)}): "
-            "there, a right program may not be eligible."
+            f"The reference fails a visible case on {several(len(misleading), 'task')} "
+            f"({some(misleading)}): there, a right program may not be eligible."
         )
     if visible := settings.get("visible"):
         origin = (
