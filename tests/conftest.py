@@ -15,10 +15,12 @@ settings.load_profile("seeded")
 )
 def choice(request):
     with pytest.MonkeyPatch.context() as patch:
-        if request.param == "native-without-namespaces":
-            patch.setenv("KSWEEP_NO_NAMESPACES", "1")
         patch.setenv("KSWEEP_TEST_SECRET", "swordfish")
-        yield prepare_or_skip(request.param.partition("-")[0])
+        with pytest.MonkeyPatch.context() as briefly:  # Or later tests' sweeps would inherit it.
+            if request.param == "native-without-namespaces":
+                briefly.setenv("KSWEEP_NO_NAMESPACES", "1")
+            prepared = prepare_or_skip(request.param.partition("-")[0])
+        yield prepared
 
 
 @pytest.fixture(scope="session")

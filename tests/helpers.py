@@ -102,6 +102,14 @@ def wait_until(condition, seconds=60):
     return result
 
 
+def name_of(process):
+    """None once it has gone, as a candidate's may have since it was listed."""
+    try:
+        return process.name()
+    except psutil.NoSuchProcess:
+        return None
+
+
 def is_alive(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ksweep_command, lacking, slow, wait_until
+from helpers import ksweep_command, lacking, name_of, slow, wait_until
 from lab import opened_lab, why_no_lab
 from live import sweep_file
 from slurm_site import SlurmSite, lacks_slurm
@@ -112,7 +112,7 @@ class Job:
         wait_until(lambda: self.site.facts(self.id)["JobState"] in ended, seconds)
         assert self.site.facts(self.id)["JobState"] == state, self.log()
         hosts = [self.site.lab[name] for name in NODES]
-        wait_until(lambda: all(p.name() == "slurmd" for host in hosts for p in host.processes()))
+        wait_until(lambda: all(name_of(p) == "slurmd" for host in hosts for p in host.processes()))
 
     def assert_resumed_and_whole(self):
         assert int(self.site.facts(self.id)["Restarts"]) >= 1

@@ -8,7 +8,7 @@ import sys
 
 import psutil
 import pytest
-from helpers import KSWEEP, is_alive, ksweep_command, wait_until, write_lines
+from helpers import KSWEEP, is_alive, ksweep_command, name_of, wait_until, write_lines
 
 import ksweep
 
@@ -125,7 +125,7 @@ def test_a_second_writer_is_refused_and_a_lost_executor_is_replaced(inputs, unbr
     with start(*command) as sweep:
         wait_until(lambda: judged(tmp_path))
         for child in psutil.Process(sweep.pid).children(recursive=True):
-            if child.name().startswith("ray::Executor"):
+            if (name_of(child) or "").startswith("ray::Executor"):
                 child.kill()
         second = ksweep_command(*command)
         _, errors = sweep.communicate()
