@@ -101,7 +101,7 @@ def test_a_bad_task_is_named_with_its_line(tmp_path, line, message):
     [
         (b"", "holds no task"),
         (LINES.encode("latin-1"), "line 1: this is not UTF-8"),
-        (gzip.compress(LINES.encode())[:-9], "cut short"),
+        (gzip.compress(LINES.encode(), mtime=0)[:-9], "cut short"),
         (json.dumps(TWO).encode()[:-1], "cut short"),
         (b"PAR1", "cut short"),
     ],
