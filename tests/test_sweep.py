@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import docker
 import psutil
 import pytest
 from helpers import KSWEEP, is_alive, ksweep_command, name_of, wait_until, write_lines
@@ -63,9 +64,19 @@ def start(*arguments):
     return subprocess.Popen(command, **pipes, text=True, start_new_session=True)
 
 
-def sandbox_processes():
-    everyone = psutil.process_iter(["cmdline"])
-    return {each for each in everyone if "boot.py" in " ".join(each.info["cmdline"] or [])}
+def processes_of(sweep, sandbox_name):
+    """A container's descend from the engine, beside those of tests that run at the same time."""
+    found = psutil.Process(sweep.pid).children(recursive=True)
+    if sandbox_name != "docker":
+        return found
+    owners, engine = {str(process.pid) for process in found}, docker.from_env().api
+    containers = [
+        psutil.Process(engine.inspect_container(each)["State"]["Pid"])
+        for each in engine.containers(filters={"label": "ksweep.process"})
+        if each["Labels"]["ksweep.process"].rpartition("/")[2] in owners
+    ]
+    assert containers
+    return found + containers
 
 
 def assert_same_results(out, other):
@@ -96,13 +107,9 @@ def test_a_stopped_sweep_resumes_to_the_same_results(
     inputs, unbroken, tmp_path, sandbox_name, stop
 ):
     command = [*inputs, "--out", tmp_path, "--sandbox", sandbox_name, "--workers", 1]
-    others = sandbox_processes()
     with start(*command) as sweep:
         wait_until(lambda: judged(tmp_path) >= 9)
-        started = {
-            *psutil.Process(sweep.pid).children(recursive=True),
-            *sandbox_processes(),
-        } - others
+        started = processes_of(sweep, sandbox_name)
         (os.killpg if stop == signal.SIGINT else os.kill)(sweep.pid, stop)
         _, errors = sweep.communicate()
     if stop == signal.SIGINT:
