@@ -141,7 +141,6 @@ def test_a_request_that_hangs_is_made_again():
         (lambda: error(429, "no money", "insufficient_quota"), "quota", False),
         (lambda: error(429, "busy"), "no reply for 0.2 s", False),
         (lambda: error(429, "busy", Retry_After="86400"), "wait 86400 s", False),
-        (lambda: error(500, "oops"), "request after request fails", False),
         (lambda: error(404, "The model `m` does not exist."), "no model named m", True),
         (lambda: error(400, "Unrecognized request argument: foo"), "refuses a setting", True),
         (lambda: web.Response(text="<html>Welcome"), "base_url", True),

@@ -327,6 +327,7 @@ def test_requests_that_are_always_refused_hold_nothing_else_up(tmp_path):
         for draws in (25, 30):
             report = ksweep.run(sweep("a", draws))
             assert (report.tasks, report.candidates, report.complete) == (1, draws, False)
+    assert sum(factor_in(body) == 2 for body in server.requests) == 25 + 30
     assert "lacks its repair" in report.failures["times-3"]
     with pytest.raises(ksweep.InputError, match="--no-drawing"):
         ksweep.run(sweep("a", 30), timeout=1)
@@ -336,3 +337,15 @@ def test_requests_that_are_always_refused_hold_nothing_else_up(tmp_path):
     with ScriptedServer(script) as server:  # The old arm's tokens count towards a cap.
         ksweep.run(sweep("renamed", 1), token_cap=15 * report.attempts)
     assert server.requests == []
+
+
+def test_a_model_that_fails_request_after_request_is_stopped(tmp_path, caplog):
+    def script(body):
+        return program(body) if len(server.requests) <= 10 else error(400, "flagged")
+
+    with ScriptedServer(script) as server:
+        model = {"base_url": server.url, "concurrency": 2}
+        report = ksweep.run(sweep_file(tmp_path, model, {"name": "a", "draws": 100}))
+    assert (report.complete, len(rows_of(tmp_path))) == (False, 10)
+    assert 30 < len(server.requests) <= 35
+    assert caplog.text.count("Model m stops: request after request fails") == 1

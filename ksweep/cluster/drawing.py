@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ksweep.cluster.asking import Asker
 from ksweep.cluster.budget import Budget
+from ksweep.cluster.streak import RefusalStreak
 from ksweep.generation.arms import LiveArm, Model
 from ksweep.generation.messages import Refusal, Reply, Request
 from ksweep.store.backlog import Backlog, Slot
@@ -25,6 +26,7 @@ class _Line:
     arms: list[LiveArm]
     fresh: Iterator[Slot]
     lead: int  # The draw numbers that it needs open at once to keep its server full.
+    streak: RefusalStreak
     funded: deque[Slot] = field(default_factory=deque)  # Repairs that the budget holds room for.
     waiting: deque[Slot] = field(default_factory=deque)
     is_halted: bool = False
@@ -43,6 +45,7 @@ class Drawing:
         )  # Attempts to come.
         self._asker = asker
         self._replies = replies
+        self._backlog = backlog
         self._undecided: defaultdict[int, list[Slot]] = defaultdict(list)  # By text.
         self._too_long: dict[tuple[int, str], Refusal] = {}
         self._refused_passes: set[tuple[int, int, str]] = set()
@@ -53,7 +56,12 @@ class Drawing:
         for arm in asker.arms.values():
             by_model[arm.model.key].append(arm)
         self._lines = {
-            key: _Line(arms, backlog.after_repairs(arms), _lead(arms[0].model, backlog.tasks))
+            key: _Line(
+                arms,
+                backlog.after_repairs(arms),
+                _lead(arms[0].model, backlog.tasks),
+                RefusalStreak(arms[0].model.concurrency),
+            )
             for key, arms in by_model.items()
         }
         for slot in backlog.repairs:
@@ -91,6 +99,7 @@ class Drawing:
     def receive(self, slot: Slot, reply: Reply) -> tuple[Text, str, str]:
         text, form, body, tokens = self._asker.store(slot, reply)
         self.expected -= 1
+        self._line_of(slot).streak.note_reply(slot)
         self.budget.spend(*tokens, self._asker.arms[slot.arm].model.price)
         if self._asker.may_be_repaired(slot):
             self._hold(slot.following)
@@ -111,6 +120,8 @@ class Drawing:
         if self._refusals <= _WARNINGS:
             more = " The report lists any more." if self._refusals == _WARNINGS else ""
             _log.warning("Task %s, arm %s: %s.%s", task_name, slot.arm, refusal.reason, more)
+        if not refusal.too_long and not self._backlog.was_refused(slot):  # Or it is no news.
+            self._count_against_model(slot, refusal)
 
     def drop(self, slot: Slot) -> None:
         """A request that will get no reply."""
@@ -135,6 +146,10 @@ class Drawing:
         """No more draws are paid for: they could not be judged, or are not needed."""
         self._closed_tasks.add(position)
 
+    def stop_model(self, model: str, reason: str) -> None:
+        _log.warning("Model %s stops: %s, and run the same command.", model, reason)
+        self.halt(model, reason)
+
     def halt(self, model: str, reason: str) -> None:
         line = self._lines[model]
         if not line.is_halted:
@@ -142,6 +157,13 @@ class Drawing:
         line.is_halted = True
         while line.funded:
             self.budget.release(line.funded.pop().first)
+
+    def _count_against_model(self, slot: Slot, refusal: Refusal) -> None:
+        line = self._line_of(slot)
+        line.streak.note_refusal(slot)
+        if line.streak.is_too_long and not line.is_halted:
+            reason = f"request after request fails: {refusal.reason}. Mend that"
+            self.stop_model(line.arms[0].model.key, reason)
 
     def _line_of(self, slot: Slot) -> _Line:
         return self._lines[self._asker.arms[slot.arm].model.key]

@@ -1,7 +1,6 @@
 """Keeps the generators and the executors fed until every draw has an outcome."""
 
 import gc
-import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,8 +25,6 @@ _TICK_SECONDS = 0.25
 _LONGEST_STEP_SECONDS = 1.0  # Any longer, and it was we who were held up.
 # Programs that may wait for a sandbox: enough that a few endless ones do not idle a server.
 _QUEUED_A_SLOT, _QUEUED_A_SANDBOX = 8, 32
-
-_log = logging.getLogger("ksweep")
 
 
 class Scheduler:
@@ -106,10 +103,10 @@ class Scheduler:
         generator.end()
         for slot in generator.held:
             drawing.drop(slot)
-        drawing.halt(model, halt.reason)
         if halt.is_setting and not generator.has_replied:
+            drawing.halt(model, halt.reason)
             raise InputError(f"model {model}: {halt.reason}.")
-        _log.warning("Model %s stops: %s, and run the same command.", model, halt.reason)
+        drawing.stop_model(model, halt.reason)
 
     def _close_generators(self) -> None:
         try:

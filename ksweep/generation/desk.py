@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _GATHER_SECONDS = 0.03  # Replies come in bursts, and each delivery costs a commit.
 _MOST_GATHERS = 4
-_LEAST_REFUSALS_IN_A_ROW = 20
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -36,7 +35,6 @@ class Desk(Generic[Key]):
         self._changed = threading.Condition()
         self._halt: Halt | None = None
         self._ended = False
-        self._refusals_in_a_row = 0
         self._loop = asyncio.new_event_loop()
         self._arrived = asyncio.Event()
         threading.Thread(target=self._work, daemon=True).start()
@@ -72,7 +70,7 @@ class Desk(Generic[Key]):
 
     def _call_in_batches(self) -> None:
         generator = CustomGenerator(self._access)
-        while self._halt is None:
+        while True:
             batch = [self._queue.get()]
             time.sleep(_GATHER_SECONDS)
             while len(batch) < self._model.concurrency and not self._queue.empty():
@@ -104,13 +102,6 @@ class Desk(Generic[Key]):
         self._arrived.set()
 
     def _deliver(self, key: Key, outcome: Reply | Refusal) -> None:
-        if isinstance(outcome, Reply):
-            self._refusals_in_a_row = 0
-        elif not outcome.too_long:
-            self._refusals_in_a_row += 1
-            if self._refusals_in_a_row > max(self._model.concurrency, _LEAST_REFUSALS_IN_A_ROW):
-                reason = f"request after request fails: {outcome.reason}. Mend that"
-                self._halt = self._halt or Halt(reason)
         with self._changed:
             self._outcomes.append((key, outcome))
             self._changed.notify_all()

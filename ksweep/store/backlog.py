@@ -43,14 +43,14 @@ class Backlog:
     tasks: int
     lacking: dict[tuple[int, int, str], bytearray] = field(default_factory=dict)  # A state a draw.
     repairs: list[Slot] = field(default_factory=list)
-    refused_repairs: list[Slot] = field(default_factory=list)
+    refused_repairs: set[Slot] = field(default_factory=set)
     undecided: list[Slot] = field(default_factory=list)  # Stored; a verdict may ask for a repair.
 
     def after_repairs(self, arms: Sequence[LiveArm]) -> Iterator[Slot]:
         """What was refused before goes last, where failing again holds nothing up."""
         names = {arm.name for arm in arms}
         yield from self._first_attempts(arms, _NEW)
-        yield from (slot for slot in self.refused_repairs if slot.arm in names)
+        yield from (slot for slot in sorted(self.refused_repairs) if slot.arm in names)
         yield from self._first_attempts(arms, _REFUSED)
 
     def _first_attempts(self, arms: Sequence[LiveArm], state: int) -> Iterator[Slot]:
@@ -66,6 +66,11 @@ class Backlog:
                 for position, arm_name, flags in wanting:
                     if draw < len(flags) and flags[draw] == state:
                         yield Slot(pass_number, draw, position, arm_name, 0)
+
+    def was_refused(self, slot: Slot) -> bool:
+        if slot.attempt:
+            return slot in self.refused_repairs
+        return self.lacking[slot.pass_number, slot.position, slot.arm][slot.draw] == _REFUSED
 
     def draws_lacking(self) -> Counter[tuple[int, str]]:
         """By task position and arm."""
@@ -114,10 +119,12 @@ def survey(
                 refusal = refusals.get((row.arm, row.draw, row.attempt + 1))
                 if refusal and refusal.too_long:
                     continue
-                if row.verdict:
-                    (backlog.refused_repairs if refusal else backlog.repairs).append(slot.following)
-                else:
+                if not row.verdict:
                     backlog.undecided.append(slot)
+                elif refusal:
+                    backlog.refused_repairs.add(slot.following)
+                else:
+                    backlog.repairs.append(slot.following)
     backlog.repairs.sort()
     return backlog
 
