@@ -324,10 +324,10 @@ def test_requests_that_are_always_refused_hold_nothing_else_up(tmp_path):
         return sweep_file(tmp_path, model, arm, task_list=[*map(times, (1, 2, 3))])
 
     with ScriptedServer(script) as server:
-        for draws in (25, 30):
+        for draws in (25, 30, 30):  # The last asks only for what was refused.
             report = ksweep.run(sweep("a", draws))
             assert (report.tasks, report.candidates, report.complete) == (1, draws, False)
-    assert sum(factor_in(body) == 2 for body in server.requests) == 25 + 30
+    assert sum(factor_in(body) == 2 for body in server.requests) == 25 + 30 + 30
     assert "lacks its repair" in report.failures["times-3"]
     with pytest.raises(ksweep.InputError, match="--no-drawing"):
         ksweep.run(sweep("a", 30), timeout=1)
