@@ -17,11 +17,10 @@ demo: .venv/installed
 	$(BIN)/ksweep demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses 3 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-slow: .venv/installed-dev
-	KSWEEP_TESTS_SLOW=1 $(BIN)/pytest -q tests/test_slurm.py tests/test_compose.py \
-		tests/test_real_data.py::test_selectors_on_humaneval
+	$(BIN)/pytest -q -m slow
 
 faults: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/seeded_faults.py $(FLAGS)
@@ -34,7 +33,7 @@ cluster-down:
 	$(COMPOSE) -f docker/compose.yaml down --volumes
 
 test-data: .venv/installed-dev
-	KSWEEP_TESTS_DATA_SANDBOXES="docker native" $(BIN)/pytest -q tests/test_real_data.py
+	KSWEEP_TESTS_DATA_SANDBOXES="docker native" $(BIN)/pytest -q -m "" tests/test_real_data.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,13 +1,27 @@
 from functools import partial
 
 import pytest
-from helpers import judge_in, prepare_or_skip
+from helpers import judge_in, prepare_or_skip, prepared, slow
 from hypothesis import settings
 
 from ksweep.executor.sandbox import Sandbox
 
+# They start first, so that no core idles at the end.
+LONGEST_FILES = {"test_cluster", "test_drawing", "test_sweep", "test_slurm", "test_real_data"}
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in LONGEST_FILES)
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("slow_unless_native"):
+        parameters = item.callspec.params
+        if (parameters.get("choice") or parameters["sandbox_name"]) != "native":
+            item.add_marker(slow)
 
 
 @pytest.fixture(
@@ -19,8 +33,8 @@ def choice(request):
         with pytest.MonkeyPatch.context() as briefly:  # Or later tests' sweeps would inherit it.
             if request.param == "native-without-namespaces":
                 briefly.setenv("KSWEEP_NO_NAMESPACES", "1")
-            prepared = prepare_or_skip(request.param.partition("-")[0])
-        yield prepared
+            chosen = prepare_or_skip(request.param.partition("-")[0])
+        yield chosen
 
 
 @pytest.fixture(scope="session")
@@ -37,5 +51,5 @@ def judge(sandbox):
 
 @pytest.fixture(params=["docker", "apptainer", "native"])
 def sandbox_name(request):
-    prepare_or_skip(request.param)
+    prepared(request.param)
     return request.param

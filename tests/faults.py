@@ -21,7 +21,7 @@ FROM attempts LEFT JOIN judged USING (text)
 """
 
 
-def write_inputs(folder, draws):
+def write_inputs(folder, draws, seconds=0.05):
     """Made-up programs, a fifth of them repeats. They sleep, so that a fault finds one running."""
     endings = ["return x * {}", "return x * {}", "return x", "return x / 0", "return str(x)"]
     tasks = [
@@ -39,7 +39,7 @@ def write_inputs(folder, draws):
         for draw in range(draws):
             if draw % 5 != 4:
                 ending = "while x: pass" if draw % 97 == 50 else choices.choice(endings)
-                program = f"import time\ndef f(x):\n time.sleep(x / 60)  # {draw}\n "
+                program = f"import time\ndef f(x):\n time.sleep(x and {seconds})  # {draw}\n "
                 program += ending.format(factor)
             samples.append({"task_id": task["task_id"], "solution": program})
     return [

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -25,7 +26,8 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 KSWEEP = [sys.executable, "-m", "ksweep"]
 RULES = Rules(timeout=2, memory=256)
 
-slow = pytest.mark.skipif(not os.getenv("KSWEEP_TESTS_SLOW"), reason="`make test-slow` runs it")
+slow = pytest.mark.slow
+slow_unless_native = pytest.mark.slow_unless_native
 needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
 
 
@@ -42,6 +44,12 @@ def prepare_or_skip(name, needs=None):
         if "Docker engine" in str(error) or "no apptainer on PATH" in str(error):
             lacking(str(error))
         raise
+
+
+@cache
+def prepared(name):
+    """Proven once for all the tests that only use a sandbox."""
+    return prepare_or_skip(name, Needs(memory=RULES.memory))
 
 
 def judge_in(sandbox, task, text, form="solution", rules=RULES):
@@ -96,10 +104,13 @@ def ksweep_command(*arguments, **options):
 
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        began = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
+        # A costly condition would take a core from what it waits for.
+        time.sleep(min(max(0.05, 5 * (time.thread_time() - began)), 0.25))
 
 
 def name_of(process):

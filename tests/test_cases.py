@@ -1,12 +1,13 @@
 """Each case stands alone, and each test that a case defines is run."""
 
 import pytest
-from helpers import asserts, calls, case, judge_in, prepare_or_skip
+from helpers import asserts, calls, case, judge_in, prepare_or_skip, slow, slow_unless_native
 
 from ksweep.executor.sandbox import Sandbox
 from ksweep.tasks.verdicts import Failure
 
 
+@slow_unless_native
 def test_one_cases_memory_is_not_charged_to_the_next(judge):
     program = "table = [str(n) for n in range(600_000)]\ndef f(): return len(table)"
     assert judge(calls(*[case(600_000)] * 8), program).verdict == "pass"
@@ -71,6 +72,7 @@ def test_a_checker_that_exits_refuses(judge):
     assert judge(calls(case(1), checker=checker), "def f(): return 0").verdict == "wrong"
 
 
+@slow
 def test_an_endless_checker_is_the_tasks_fault():
     checker = "def check(given, expected, output):\n while True: pass"
     with Sandbox(prepare_or_skip("native").backend) as sandbox:  # Only one: it takes ten seconds.

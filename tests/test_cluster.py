@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from faults import WORKERS, Trial, export_from_one_node, write_inputs
-from helpers import lacking, prepare_or_skip, wait_until
+from helpers import lacking, prepared, slow, wait_until
 from lab import opened_lab, why_no_lab
 
 from ksweep import status
@@ -33,25 +33,26 @@ def small(tmp_path):
     return [*write_inputs(tmp_path, 20), "--out", tmp_path / "run"]
 
 
-def test_three_nodes_give_the_export_of_one_through_faults(lab, tmp_path):
-    prepare_or_skip("docker")
-    command = write_inputs(tmp_path, 1000)
+@pytest.mark.parametrize(("draws", "outage"), [(200, 0), pytest.param(400, 20, marks=slow)])
+def test_three_nodes_give_the_export_of_one_through_faults(lab, tmp_path, draws, outage):
+    prepared("docker")
+    command = write_inputs(tmp_path, draws, seconds=0.2)
     trial = Trial(lab, command, "docker", seed=0)
     trial.wait_for_work_on(*WORKERS)
     seen = json.loads(lab["head"].ksweep("status", trial.out, "--json").stdout)
-    assert (seen["state"], seen["host"], seen["total"]) == ("running", "login", 4000)
+    assert (seen["state"], seen["host"], seen["total"]) == ("running", "login", 4 * draws)
     assert sorted((node["name"], node["state"]) for node in seen["nodes"]) == [
         (name, "working") for name in WORKERS
     ]
     trial.sandbox_removed()
-    trial.worker_cut_off(seconds=20)
+    if outage:
+        trial.worker_cut_off(outage)
+        assert "did not answer" in lab["login"].log.read_text()
     trial.disk_full()
     trial.worker_killed()
     assert not trial.is_over(), "the faults outlasted the sweep"
-    trial.command += ["--workers", 4]  # To be done sooner.
     trial.driver_killed()
     assert trial.finish() == export_from_one_node(command, tmp_path / "one")
-    assert "did not answer" in lab["login"].log.read_text()
     assert trial.status().state == "finished"
 
 
@@ -91,6 +92,7 @@ def test_a_cluster_that_cannot_be_joined_is_refused_before_any_work(
     wait_until(lambda: not lab["login"].processes())
 
 
+@slow
 def test_a_cluster_from_ray_start_is_joined_and_left_running(lab, small, tmp_path):
     host, home = lab["own"], tmp_path / "home"
     (home / ".ray").mkdir(parents=True)

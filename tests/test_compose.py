@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from faults import export_from_one_node, write_inputs
-from helpers import ksweep_command, prepare_or_skip, slow
+from helpers import ksweep_command, prepared, slow
 
 from ksweep import status
 
@@ -16,7 +16,7 @@ FOLDER = Path(__file__).parents[1] / "docker"
 
 @slow
 def test_three_workers_in_containers_give_the_export_of_one_machine(tmp_path):
-    prepare_or_skip("docker")
+    prepared("docker")
     name = f"ksweep-test-{os.getpid()}"
     program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     variables = {**os.environ, "KSWEEP_NODE_IMAGE": name, "KSWEEP_WORK": str(tmp_path)}

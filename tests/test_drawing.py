@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import KSWEEP, is_alive, ksweep_command, wait_until, write_lines
+from helpers import KSWEEP, is_alive, ksweep_command, slow, wait_until, write_lines
 from live import HIDDEN_INPUT, factor_in, is_repair, program, right_when_repaired, sweep_file, times
 from scripted_server import CUT, ScriptedServer, answer, error, prompt_of
 
@@ -159,7 +159,9 @@ def test_a_rerun_asks_only_for_what_is_new(tmp_path):
         ksweep.run(sweep_file(tmp_path, {"base_url": moved.url, "name": "n"}, first))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
+@pytest.mark.parametrize(
+    "stop", [pytest.param(signal.SIGINT, marks=slow), signal.SIGKILL], ids=["ctrl-c", "kill-9"]
+)
 def test_a_stopped_sweep_is_a_smaller_fair_one_and_pays_for_nothing_twice(tmp_path, stop):
     with ScriptedServer(lambda body: asyncio.sleep(0.1, right_when_repaired(body))) as server:
         arms = [{"name": name, "draws": 40, "repairs": 1} for name in "ab"]
@@ -198,6 +200,7 @@ def test_caps_stop_a_sweep_with_whole_draws(tmp_path):
         assert "money cap" in report.missing[0].reason
 
 
+@slow
 def test_generation_waits_for_slow_execution_and_for_a_slow_model(tmp_path):
     """Each is measured at the servers, as how far the quick side ever got ahead."""
     ahead_of_verdicts, ahead_of_model, judged = [], [], [0]

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from helpers import KSWEEP, calls, case, judge_in, prints, wait_until, write_lines
+from helpers import KSWEEP, calls, case, judge_in, prints, slow, wait_until, write_lines
 from live import times
 
 import ksweep
@@ -38,6 +38,7 @@ def test_a_candidate_that_someone_else_ends_is_run_again(sandbox, task, number):
         assert outcome.result().verdict == "pass"
 
 
+@slow
 def test_a_candidate_that_keeps_killing_its_worker_is_named_and_the_rest_is_judged(tmp_path):
     marker, right = f"fatal-to-{os.getpid()}", "def f(x): return x * 3  # {}"
     programs = [right.format(draw) for draw in range(40)]

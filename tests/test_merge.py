@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from helpers import ksweep_command, write_lines
+from helpers import ksweep_command, slow, write_lines
 from live import right_when_repaired, sweep_file, times
 from scripted_server import ScriptedServer, answer
 
@@ -104,6 +104,7 @@ def test_a_run_is_never_merged_over(runs):
         merge([runs("a"), runs("b")], runs("a"))
 
 
+@slow
 def test_draws_of_another_seed_follow_on_and_those_of_the_same_count_once(tmp_path):
     def reply(body):
         text = f"Reply {len(server.requests)}.\n{right_when_repaired(body)}"

@@ -2,7 +2,17 @@
 
 import psutil
 import pytest
-from helpers import RULES, asserts, calls, case, judge_in, prepare_or_skip, wait_until
+from helpers import (
+    RULES,
+    asserts,
+    calls,
+    case,
+    judge_in,
+    prepare_or_skip,
+    prepared,
+    slow_unless_native,
+    wait_until,
+)
 
 from ksweep.executor import sandbox as sandbox_module
 from ksweep.executor.backend import SandboxError
@@ -15,7 +25,7 @@ from ksweep.tasks.verdicts import Failure
 
 @pytest.fixture
 def pool(sandbox_name):
-    opened = Pool(prepare_or_skip(sandbox_name).backend, [None, None])
+    opened = Pool(prepared(sandbox_name).backend, [None, None])
     yield opened
     opened.close(30)
 
@@ -34,6 +44,7 @@ def outcomes_in_order(pool, task, programs, meanwhile=lambda: None):
     return arrived
 
 
+@slow_unless_native
 def test_a_slow_candidate_holds_up_no_other(pool):
     programs = ["def f(): return 1"] * 40
     programs[1] = "def f():\n while True: pass"
@@ -60,12 +71,14 @@ def test_a_sandbox_that_is_killed_costs_no_verdict(pool):
     assert sorted((n, outcome.verdict) for n, outcome in arrived) == [(n, "pass") for n in range(3)]
 
 
+@slow_unless_native
 def test_a_program_that_keeps_killing_its_sandbox_is_an_error(pool):
     task = asserts("import os\nif f() == 'fatal': os._exit(0)")
     arrived = dict(outcomes_in_order(pool, task, ["def f(): pass", "def f(): return 'fatal'"] * 2))
     assert [arrived[number].verdict for number in range(4)] == ["pass", "error"] * 2
 
 
+@slow_unless_native
 def test_a_judge_that_falls_silent_is_replaced(pool, monkeypatch):
     monkeypatch.setattr(sandbox_module, "SILENCE_SECONDS", 2)
     task = asserts("assert sum(range(f())) == 1")
@@ -73,6 +86,7 @@ def test_a_judge_that_falls_silent_is_replaced(pool, monkeypatch):
     assert (arrived[0].verdict, arrived[1].verdict) == ("error", "pass")
 
 
+@slow_unless_native
 def test_a_test_that_kills_the_sandbox_by_itself_is_no_verdict(pool):
     [(_, outcome)] = outcomes_in_order(pool, asserts("import os\nos._exit(0)"), ["def f(): pass"])
     assert isinstance(outcome, Failure)

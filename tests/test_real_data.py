@@ -4,7 +4,7 @@ import os
 from collections import Counter
 
 import pytest
-from helpers import SHARED, needs_shared_data, prepare_or_skip, read_lines, slow
+from helpers import SHARED, needs_shared_data, prepared, read_lines, slow, write_lines
 
 import ksweep
 
@@ -14,7 +14,7 @@ pytestmark = needs_shared_data
 @pytest.fixture(params=os.environ.get("KSWEEP_TESTS_DATA_SANDBOXES", "native").split())
 def sandbox_name(request):
     """One by default, to keep the suite short. `make test-data` runs these in each."""
-    prepare_or_skip(request.param)
+    prepared(request.param)
     return request.param
 
 
@@ -50,7 +50,15 @@ FOOFAH = {
 DIFFER_FROM_THE_STUDY = {("exp0_33_3", "program", 0), ("exp0_8_4", "program", 1)}
 
 
-@pytest.mark.parametrize(("name", "restricted"), FOOFAH)
+@pytest.mark.parametrize(
+    ("name", "restricted"),
+    [
+        pytest.param("ensemble-25", False, marks=slow),
+        ("ensemble-25", True),
+        ("repair-250", False),
+        pytest.param("repair-250", True, marks=slow),
+    ],
+)
 def test_foofah(tmp_path, sandbox_name, name, restricted):
     samples = SHARED / "foofah" / f"{name}.jsonl"
     report = ksweep.run(
@@ -89,23 +97,36 @@ def test_foofah(tmp_path, sandbox_name, name, restricted):
         assert {key for key in ours if ours[key] != theirs[key]} <= DIFFER_FROM_THE_STUDY
 
 
-def test_humaneval(tmp_path, sandbox_name):
+def humaneval_against_its_record(folder, sandbox_name, draws):
     """At 0.5 s, to spare the endless samples' time. The benchmark compares at 3 s."""
-    samples = SHARED / "humaneval" / "codegen16b.jsonl"
-    tasks = SHARED / "humaneval" / "tasks.jsonl"
+    counts, samples = Counter(), {}
+    for sample in read_lines(SHARED / "humaneval" / "codegen16b.jsonl"):
+        if counts[sample["task_id"]] < draws:
+            samples[sample["task_id"], counts[sample["task_id"]]] = sample
+            counts[sample["task_id"]] += 1
     report = ksweep.run(
-        tasks=tasks, samples=samples, out=tmp_path, sandbox=sandbox_name, timeout=0.5
-    )
-    draws, theirs = Counter(), {}
-    for sample in read_lines(samples):
-        theirs[sample["task_id"], draws[sample["task_id"]]] = sample["recorded"]["passed"]
-        draws[sample["task_id"]] += 1
-    assert {(a.task_id, a.draw): a.passed for a in ksweep.attempts(tmp_path)} == theirs
+        tasks=SHARED / "humaneval" / "tasks.jsonl", out=folder / "run",
+        samples=write_lines(folder / "model.jsonl", samples.values()),
+        sandbox=sandbox_name, timeout=0.5,
+    )  # fmt: skip
+    ours = {(each.task_id, each.draw): each.passed for each in ksweep.attempts(folder / "run")}
+    assert ours == {key: sample["recorded"]["passed"] for key, sample in samples.items()}
+    return report
+
+
+def test_humanevals_first_draws(tmp_path, sandbox_name):
+    report = humaneval_against_its_record(tmp_path, sandbox_name, 20)
+    assert (report.candidates, round(report.pass_at_k[20], 3)) == (164 * 20, 0.579)
+
+
+@slow
+def test_humaneval(tmp_path, sandbox_name):
+    report = humaneval_against_its_record(tmp_path, sandbox_name, 100)
     published = {1: 0.22116, 2: 0.30793, 10: 0.50379, 100: 0.73780}
     assert {k: round(report.pass_at_k[k], 5) for k in published} == published
     assert {k: round(report.curves.coverage[k].accuracy, 5) for k in published} == published
     assert report.behaviours.texts == 12_408
-    forecast = ksweep.report(tmp_path, draws=20).forecast.pass_at_k[100]
+    forecast = ksweep.report(tmp_path / "run", draws=20).forecast.pass_at_k[100]
     assert report.forecast.backtest.forecast == forecast == pytest.approx(published[100], abs=0.035)
 
 
@@ -165,6 +186,7 @@ def test_every_reply_equals_its_record(tmp_path, sandbox_name, tasks, samples, c
         ("foofah/tasks", 0, ["exp0_17_3", "exp0_37_3", "exp0_44_3"]),
     ],
 )
+@slow
 def test_the_public_sets_are_checked(tasks, references, named):
     check = ksweep.check_tasks(SHARED / tasks, sandbox="native")
     assert (check.references_passed, [each.task_id for each in check.findings]) == (

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import asserts, calls, case, ksweep_command, write_lines
+from helpers import asserts, calls, case, ksweep_command, slow_unless_native, write_lines
 
 import ksweep
 from ksweep.tasks.flaws import assertions_that_cannot_fail
@@ -19,6 +19,7 @@ def task(name, reference=RIGHT, **fields):
     return {"task_id": name, **usual, "reference": reference, **fields}
 
 
+@slow_unless_native
 def test_check_names_each_flaw(tmp_path, sandbox_name):
     rows = [
         task("sound"),

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import DATA, calls, case, judge_in, prepare_or_skip, read_lines
+from helpers import DATA, calls, case, judge_in, prepare_or_skip, prepared, read_lines, slow
 
 import ksweep
 from ksweep.executor.sandbox import Sandbox
@@ -41,7 +41,7 @@ def f():
 
 
 def test_apptainer_on_an_old_kernel_leaves_no_folder_open():
-    prepare_or_skip("apptainer")
+    prepared("apptainer")
     script = ON_AN_OLD_KERNEL + (
         "from helpers import *\nfrom ksweep.executor.sandbox import Sandbox\n"
         "choice = prepare('apptainer', Needs())\nwith Sandbox(choice.backend) as sandbox:\n"
@@ -74,9 +74,10 @@ def test_an_apptainer_image_that_lost_files_is_made_whole(tmp_path, monkeypatch)
         assert judge_in(sandbox, calls(case(1)), "import colorsys\nf = lambda: 1").verdict == "pass"
 
 
+@slow
 @pytest.mark.parametrize("name", ["native", "apptainer"])
 def test_an_ordinary_user_gets_the_same_verdicts(name):
-    prepare_or_skip(name)
+    prepared(name)
     if os.geteuid():
         pytest.skip("every other test already runs as one")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:

@@ -1,7 +1,7 @@
 """`stdio` programs run as they would under `python`, in every sandbox."""
 
 import pytest
-from helpers import prints
+from helpers import prints, slow_unless_native
 
 from ksweep.generation.extraction import extract
 from ksweep.tasks.task import Task
@@ -101,6 +101,7 @@ def test_comparing(judge, expected, printed, fields, is_same):
         assert (outcome.behaviour == model.behaviour) == is_same
 
 
+@slow_unless_native
 def test_input_and_output_of_contest_size(judge):
     numbers = "12345 0.5\n" * 4_000_000
     copies = (

@@ -9,7 +9,7 @@ import sys
 import docker
 import psutil
 import pytest
-from helpers import KSWEEP, is_alive, ksweep_command, name_of, wait_until, write_lines
+from helpers import KSWEEP, is_alive, ksweep_command, name_of, slow, wait_until, write_lines
 
 import ksweep
 
@@ -99,8 +99,11 @@ def test_results_go_to_standard_output_and_progress_to_standard_error(unbroken):
 
 @pytest.mark.parametrize(
     ("sandbox_name", "stop"),
-    [("docker", signal.SIGINT), ("docker", signal.SIGKILL), ("native", signal.SIGKILL)],
-    ids=["docker-ctrl-c", "docker-kill-9", "native-kill-9"],
+    [
+        pytest.param("docker", signal.SIGINT, id="docker-ctrl-c"),
+        pytest.param("docker", signal.SIGKILL, id="docker-kill-9", marks=slow),
+        pytest.param("native", signal.SIGKILL, id="native-kill-9", marks=slow),
+    ],
     indirect=["sandbox_name"],
 )
 def test_a_stopped_sweep_resumes_to_the_same_results(

@@ -3,7 +3,7 @@
 import dataclasses
 
 import pytest
-from helpers import DATA, RULES, asserts, calls, case, read_lines
+from helpers import DATA, RULES, asserts, calls, case, read_lines, slow_unless_native
 
 from ksweep.tasks.reading import read_tasks
 from ksweep.tasks.verdicts import Failure
@@ -114,6 +114,7 @@ def test_a_test_cannot_swallow_a_timeout(judge):
     assert judge(task, "def f():\n while True: pass").verdict == "timeout"
 
 
+@slow_unless_native
 def test_a_test_that_a_value_keeps_busy_is_stopped(judge):
     task = asserts("for _ in range(f()): pass", timeout=0.01)
     assert judge(task, "def f(): return 10 ** 15").verdict == "timeout"
