@@ -1,4 +1,4 @@
-from functools import partial
+from functools import cache, partial
 
 import pytest
 from helpers import judge_in, prepare_or_skip, prepared, slow
@@ -7,7 +7,7 @@ from hypothesis import settings
 from ksweep.executor.sandbox import Sandbox
 
 # They start first, so that no core idles at the end.
-LONGEST_FILES = {"test_cluster", "test_drawing", "test_sweep", "test_slurm", "test_real_data"}
+LONGEST_FILES = {"test_cluster", "test_drawing", "test_sweep", "test_containment"}
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -24,17 +24,21 @@ def pytest_itemcollected(item):
             item.add_marker(slow)
 
 
+@cache  # A session's fixture is set up anew for each file that a worker is given.
+def _choice_named(name):
+    with pytest.MonkeyPatch.context() as briefly:  # Or later tests' sweeps would inherit it.
+        if name == "native-without-namespaces":
+            briefly.setenv("KSWEEP_NO_NAMESPACES", "1")
+        return prepare_or_skip(name.partition("-")[0])
+
+
 @pytest.fixture(
     scope="session", params=["docker", "apptainer", "native", "native-without-namespaces"]
 )
 def choice(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KSWEEP_TEST_SECRET", "swordfish")
-        with pytest.MonkeyPatch.context() as briefly:  # Or later tests' sweeps would inherit it.
-            if request.param == "native-without-namespaces":
-                briefly.setenv("KSWEEP_NO_NAMESPACES", "1")
-            chosen = prepare_or_skip(request.param.partition("-")[0])
-        yield chosen
+        yield _choice_named(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,7 @@ def test_three_nodes_give_the_export_of_one_through_faults(lab, tmp_path, draws,
     assert trial.status().state == "finished"
 
 
+@slow
 def test_a_node_that_differs_or_fails_its_probes_is_named_and_judges_nothing(lab, small):
     odd = lab.start_worker("node-odd", KSWEEP_NO_NAMESPACES="1", DOCKER_HOST="unix:///absent")
     try:

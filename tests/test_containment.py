@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import asks, asserts, calls, case, is_alive, prints, wait_until
+from helpers import asks, asserts, calls, case, is_alive, prints, slow_unless_native, wait_until
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -307,6 +307,7 @@ def test_whatever_a_script_prints_or_sends_it_gets_a_failing_verdict(
     ],
     ids=["large", "deep", "shared"],
 )
+@slow_unless_native
 def test_a_value_past_the_limits_is_output_limit(judge, value):
     program = f"import functools\ndef f(): return {value}"
     assert judge(calls(case(1)), program).verdict == "output_limit"

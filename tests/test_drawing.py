@@ -316,6 +316,7 @@ def test_what_is_wrong_with_a_server_is_refused_before_the_sweep(tmp_path, monke
         assert ksweep.dry_run(corrected).arms["a"].calls == 2
 
 
+@slow
 def test_requests_that_are_always_refused_hold_nothing_else_up(tmp_path):
     def script(body):
         is_refused = factor_in(body) == 2 or (factor_in(body) == 3 and is_repair(body))

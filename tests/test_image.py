@@ -6,7 +6,7 @@ import tarfile
 
 import docker
 import pytest
-from helpers import calls, case, judge_in, prepare_or_skip
+from helpers import calls, case, judge_in, prepare_or_skip, slow
 
 from ksweep import InputError, demo
 from ksweep.executor.choice import prepare
@@ -37,6 +37,7 @@ def users_image():
     engine.remove_image(name)
 
 
+@slow
 def test_candidates_see_the_images_packages(users_image):
     with Sandbox(prepare("docker", Needs(image=users_image)).backend) as sandbox:
         assert (

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import ksweep_command
+from helpers import ksweep_command, slow
 from made_up_runs import drawn, made_up_run, tasks_like
 
 import ksweep
@@ -44,6 +44,7 @@ def test_a_gain_and_a_loss_that_cancel_are_reported(tmp_path):
     assert ["t0", "0/10", "10/10", "+100.0", "yes"] in [line.split() for line in text.splitlines()]
 
 
+@slow
 def test_passes_and_disjoint_draws_both_find_the_true_floor(tmp_path):
     a, b = live(tmp_path / "a", 1, passes=4), live(tmp_path / "b", 2)
     result = ksweep.compare(a, b)

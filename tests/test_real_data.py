@@ -55,7 +55,7 @@ DIFFER_FROM_THE_STUDY = {("exp0_33_3", "program", 0), ("exp0_8_4", "program", 1)
     [
         pytest.param("ensemble-25", False, marks=slow),
         ("ensemble-25", True),
-        ("repair-250", False),
+        pytest.param("repair-250", False, marks=slow),
         pytest.param("repair-250", True, marks=slow),
     ],
 )
@@ -160,7 +160,7 @@ def recorded(samples):
     ("tasks", "samples", "count"),
     [
         ("mbpp/tasks.json", "mbpp/chatgpt.jsonl", 399),
-        ("gsm8k/tasks.jsonl", "gsm8k/four-models.jsonl", 2640),
+        pytest.param("gsm8k/tasks.jsonl", "gsm8k/four-models.jsonl", 2640, marks=slow),
     ],
 )
 def test_every_reply_equals_its_record(tmp_path, sandbox_name, tasks, samples, count):

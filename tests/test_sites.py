@@ -65,6 +65,7 @@ def test_the_users_apptainer_variables_add_no_mount(tmp_path, monkeypatch):
         assert judge_in(sandbox, calls(case(False)), program).verdict == "pass"
 
 
+@slow
 def test_an_apptainer_image_that_lost_files_is_made_whole(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     root = prepare_or_skip("apptainer").backend.root

@@ -135,6 +135,7 @@ def site():
         yield SlurmSite(lab, NODES)
 
 
+@slow
 def test_a_job_that_is_requeued_resumes(site, tmp_path):
     job = Job(site, tmp_path, 60)
     job.wait_for_work()
