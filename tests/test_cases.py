@@ -1,7 +1,7 @@
 """Each case stands alone, and each test that a case defines is run."""
 
 import pytest
-from helpers import asserts, calls, case, judge_in, prepare_or_skip, slow, slow_unless_native
+from helpers import asserts, calls, case, judge_in, prepared, slow, slow_unless_native
 
 from ksweep.executor.sandbox import Sandbox
 from ksweep.tasks.verdicts import Failure
@@ -75,7 +75,7 @@ def test_a_checker_that_exits_refuses(judge):
 @slow
 def test_an_endless_checker_is_the_tasks_fault():
     checker = "def check(given, expected, output):\n while True: pass"
-    with Sandbox(prepare_or_skip("native").backend) as sandbox:  # Only one: it takes ten seconds.
+    with Sandbox(prepared("native").backend) as sandbox:  # Only one: it takes ten seconds.
         outcome = judge_in(sandbox, calls(case(1), checker=checker, timeout=0.01), "f = lambda: 1")
     assert isinstance(outcome, Failure)
     assert outcome.of_task

@@ -6,7 +6,7 @@ import tarfile
 
 import docker
 import pytest
-from helpers import calls, case, judge_in, prepare_or_skip, slow
+from helpers import calls, case, judge_in, prepared, slow
 
 from ksweep import InputError, demo
 from ksweep.executor.choice import prepare
@@ -17,7 +17,7 @@ from ksweep.executor.sandbox import Sandbox
 @pytest.fixture
 def users_image():
     """No registry is at hand, so it is our own image with a `python3` and a package added."""
-    ours = prepare_or_skip("docker").backend
+    ours = prepared("docker").backend
     engine = docker.from_env(version="auto").api
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
@@ -46,13 +46,13 @@ def test_candidates_see_the_images_packages(users_image):
 
 
 def test_an_image_that_is_not_there_is_never_pulled():
-    prepare_or_skip("docker")
+    prepared("docker")
     with pytest.raises(InputError, match="Build or pull it first"):
         prepare("docker", Needs(image="ksweep-test-absent"))
 
 
 def test_a_runtime_that_the_engine_lacks_is_refused_and_nothing_weaker_is_used(monkeypatch):
-    prepare_or_skip("docker")
+    prepared("docker")
     monkeypatch.setenv("KSWEEP_DOCKER_RUNTIME", "absent")
     with pytest.raises(InputError, match="Set KSWEEP_DOCKER_RUNTIME"):
         demo()

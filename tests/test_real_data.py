@@ -52,12 +52,7 @@ DIFFER_FROM_THE_STUDY = {("exp0_33_3", "program", 0), ("exp0_8_4", "program", 1)
 
 @pytest.mark.parametrize(
     ("name", "restricted"),
-    [
-        pytest.param("ensemble-25", False, marks=slow),
-        ("ensemble-25", True),
-        pytest.param("repair-250", False, marks=slow),
-        pytest.param("repair-250", True, marks=slow),
-    ],
+    [pytest.param(*key, marks=() if key == ("ensemble-25", True) else slow) for key in FOOFAH],
 )
 def test_foofah(tmp_path, sandbox_name, name, restricted):
     samples = SHARED / "foofah" / f"{name}.jsonl"

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from helpers import ksweep_command, prepare_or_skip, write_lines
+from helpers import ksweep_command, prepared, write_lines
 
 import ksweep
 from ksweep.report.named_selectors import selector_named
@@ -58,7 +58,7 @@ def samples_of(kind, seed):
 
 
 def sweep(folder, factors):
-    prepare_or_skip("native")
+    prepared("native")
     every = [(kind, seed) for kind in KINDS for seed in SEEDS]
     tests = [f"assert f({x}) == {x * 2}" for x in (0, 2, 2, 4, 6, 7, 8, 9)] + ["assert f(2) == 6"]
     files = {

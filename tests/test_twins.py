@@ -1,7 +1,7 @@
 """Programs that compile alike share a run, and no others do."""
 
 import pytest
-from helpers import asserts, calls, case, judge_in, prepare_or_skip
+from helpers import asserts, calls, case, judge_in, prepared
 
 from ksweep.executor.runner.twins import fingerprint
 from ksweep.executor.sandbox import Sandbox
@@ -39,7 +39,7 @@ def test_what_a_caller_could_notice_does(one, other):
 
 @pytest.fixture(scope="module")
 def sandbox():
-    with Sandbox(prepare_or_skip("native").backend) as opened:
+    with Sandbox(prepared("native").backend) as opened:
         yield opened
 
 
