@@ -18,7 +18,7 @@ from ksweep.executor.backend import SandboxError
 from ksweep.executor.choice import prepare
 from ksweep.executor.jobs import Rules, failed_throughout, grading_of, job_for
 from ksweep.executor.needs import Needs
-from ksweep.generation.extraction import extract
+from ksweep.extraction.samples import extract
 from ksweep.tasks.task import Task
 
 DATA = Path(__file__).parent / "data"

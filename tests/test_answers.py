@@ -11,7 +11,7 @@ from ksweep.executor.choice import prepare
 from ksweep.executor.needs import Needs
 from ksweep.executor.runner.answers import notation, readings
 from ksweep.executor.sandbox import Sandbox
-from ksweep.generation.final_answer import final_answer
+from ksweep.extraction.final_answer import final_answer
 
 
 @pytest.fixture(scope="module")

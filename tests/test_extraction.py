@@ -3,7 +3,7 @@ from helpers import asserts
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ksweep.generation.extraction import extract
+from ksweep.extraction.samples import extract
 
 CODE = "def f(x):\n    return x"
 TASK = asserts("pass")

@@ -3,7 +3,7 @@
 import pytest
 from helpers import prints, slow_unless_native
 
-from ksweep.generation.extraction import extract
+from ksweep.extraction.samples import extract
 from ksweep.tasks.task import Task
 
 FAST_IO = """

@@ -12,7 +12,7 @@ from ksweep.cluster.stopping_early import EarlyStop
 from ksweep.cluster.totals import RunningTotals
 from ksweep.executor.jobs import Grading, Job, job_for, no_code
 from ksweep.executor.pool import Outcome
-from ksweep.generation.extraction import extract
+from ksweep.extraction.samples import extract
 from ksweep.generation.messages import Refusal, Reply
 from ksweep.store.backlog import Slot
 from ksweep.store.ledger import Ledger, Text

@@ -8,7 +8,7 @@ from ksweep.executor.jobs import Grading, Job, Rules, grading_of, job_for
 from ksweep.executor.pool import Outcome
 from ksweep.executor.runner.protocol import PASS, WRONG
 from ksweep.executor.runner.wire import unpack
-from ksweep.generation.extraction import extract
+from ksweep.extraction.samples import extract
 from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import Failure
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ksweep.generation.reasoning import split_reasoning
+from ksweep.extraction.reasoning import split_reasoning
 
 
 @dataclass(frozen=True, kw_only=True)

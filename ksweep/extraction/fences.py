@@ -4,7 +4,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from ksweep.generation.statements import looks_finished
+from ksweep.extraction.statements import looks_finished
 
 _WHOLE_LINE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)[ \t]*+\{?\.?([\w+#-]*+)[^`]*")
 _AFTER_PROSE = re.compile(r"([^`]*+)```(py\w*)\s*", re.IGNORECASE)

@@ -7,12 +7,12 @@ mends code: a program that was cut short stays cut short.
 import re
 from typing import NamedTuple
 
-from ksweep.generation import fences, prose
-from ksweep.generation.final_answer import final_answer
-from ksweep.generation.helpers import with_helpers
-from ksweep.generation.reasoning import split_reasoning
-from ksweep.generation.scripts import script_in
-from ksweep.generation.statements import statements
+from ksweep.extraction import fences, prose
+from ksweep.extraction.final_answer import final_answer
+from ksweep.extraction.helpers import with_helpers
+from ksweep.extraction.reasoning import split_reasoning
+from ksweep.extraction.scripts import script_in
+from ksweep.extraction.statements import statements
 from ksweep.tasks.task import Task
 
 _END_TOKEN = re.compile(r"(?:</s>|<\|\w+\|>|<end_of_turn>)\s*+\Z")

@@ -4,8 +4,8 @@ import keyword
 import re
 import textwrap
 
-from ksweep.generation.fences import open_string_after
-from ksweep.generation.statements import bare
+from ksweep.extraction.fences import open_string_after
+from ksweep.extraction.statements import bare
 
 _OPENS_CODE = re.compile(
     r"(async )?def \w+\s*\(|class \w+\s*[(:]|@\w|try:\s*$|\w++(, \w++)*+ ?(: [\w\[\], .|]+)?= ?\S"

@@ -3,9 +3,9 @@
 import re
 import textwrap
 
-from ksweep.generation import fences, prose
-from ksweep.generation.helpers import with_helpers
-from ksweep.generation.statements import bare, names_in, statements
+from ksweep.extraction import fences, prose
+from ksweep.extraction.helpers import with_helpers
+from ksweep.extraction.statements import bare, names_in, statements
 
 _READS = re.compile(r"\binput\b(?!=)|\bstdin\b|\bopen\(0|\bos\.read\b|\bfileinput\b")
 _PRINTS = re.compile(r"\bprint\b|\bstdout\b|\bopen\(1|\bos\.write\b")

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from ksweep.generation.statements import Statement, bare, names_in, statements
+from ksweep.extraction.statements import Statement, bare, names_in, statements
 
 _MOST_BLOCKS = 20
 _KNOWN = frozenset([*vars(builtins), *keyword.kwlist]) - {"input", "open"}

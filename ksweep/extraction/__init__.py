@@ -1,0 +1,1 @@
+"""From a reply to a program or an answer: pure text functions."""
