@@ -48,6 +48,7 @@ class Flags(_TaskFlags, total=False):
     samples: Location | Sequence[Location] | None
     out: Location | None
     tests: Location | None
+    reasoning_tags: Sequence[str] | Sequence[Sequence[str]] | None
     probes: int | None
     test_timeout: float | None
     address: str | None

@@ -35,6 +35,13 @@ def sweep_flags(command: argparse.ArgumentParser, source: str = "SWEEP.toml") ->
         help="recorded samples, ours or another tool's; may be repeated",
     )
     add("--out", metavar="DIR", help="the run folder")
+    add(
+        "--reasoning-tags",
+        action="append",
+        nargs=2,
+        metavar=("OPEN", "CLOSE"),
+        help="tags around a model's reasoning, besides the built-in ones; may be repeated",
+    )
 
     add = command.add_argument_group("evidence for selectors").add_argument
     add("--tests", metavar="PATH", help="model-written tests; every program is run on them")

@@ -43,6 +43,7 @@ class Aggregator:
         self.drawing = drawing
         self.gradings = {each.key: each for each in (*(g for _, g in tasks), *matrices.values())}
         self._ledger = ledger
+        self._tags = reader.plan.reasoning_tags
         self._task_count = len(tasks)
         self._tasks = dict(enumerate(tasks)) | {  # By a text's position.
             len(tasks) + position: (task, matrices[task.task_id])
@@ -104,21 +105,25 @@ class Aggregator:
         jobs, without_code = [], set()
         for text, form, body in texts:
             task, grading = self._tasks[text.position]
-            program = extract(task, form, body)
+            program = extract(task, form, body, self._tags)
             jobs.append(job_for(grading, *(program or (form, ""))))
             if program is None:
                 without_code.add(jobs[-1])
         found, settled, unrun = self._ledger.find([job.key for job in jobs]), [], []
-        for (text, form, _), job, stored in zip(texts, jobs, found, strict=True):
+        for (text, form, body), job, stored in zip(texts, jobs, found, strict=True):
+            is_extracted = bool(job.text) and (job.form != form or job.text != body)
             if stored:
                 settled.append((text, stored))
-            elif job.key in self._in_flight:
-                self._in_flight[job.key][1].append(text)
+                if is_extracted:
+                    self._ledger.keep_program(stored, job)
+            elif waiting := self._in_flight.get(job.key):
+                waiting[1].append(text)
+                self._in_flight[job.key] = waiting[0] or is_extracted, waiting[1]
             elif without_code and job in without_code:
                 self._in_flight[job.key] = False, [text]
                 unrun.append((job, no_code(self.gradings[job.grading], form)))
             else:
-                self._in_flight[job.key] = job.form != form, [text]
+                self._in_flight[job.key] = is_extracted, [text]
                 self._ready.append(job)
         if settled or unrun:
             self._settle(unrun, settled)

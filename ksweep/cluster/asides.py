@@ -12,6 +12,7 @@ from ksweep.cluster.budget import PROMPT_MARGIN, Budget
 from ksweep.cluster.definition import Sweep
 from ksweep.cluster.stopping import signals_deferred
 from ksweep.cluster.venues import Venue
+from ksweep.extraction.samples import said_in
 from ksweep.generation import tokens
 from ksweep.generation.access import Access
 from ksweep.generation.arms import Model
@@ -50,7 +51,8 @@ class Asides:
         replies = {key: aside for key in requests if (aside := load_aside(connection, key))}
         if missing := len(requests) - len(replies):
             _log.warning("%d of %d requests for %s have no reply.", missing, len(requests), what)
-        return replies
+        tags = self.sweep.reasoning_tags
+        return {key: each._replace(text=said_in(each.text, tags)) for key, each in replies.items()}
 
     def _ask(self, access: Access, waiting: deque[tuple[bytes, Request]]) -> None:
         self.venue.start_ray()
@@ -107,7 +109,7 @@ class Asides:
     def _store(self, model: Model, key: bytes, request: Request, raw: Reply) -> None:
         charged = tokens.charged_for(raw, prompt_tokens_of(request))
         self.budget.spend(*charged, model.price)
-        text = finished(raw, request.stop, may_reason=model.endpoint == "chat").text
+        text = finished(raw, request.stop, model.endpoint == "chat", self.sweep.reasoning_tags).text
         cost = model.price.of(*charged) if model.price else None
         aside = Aside(text, raw.prompt_tokens, raw.completion_tokens, cost, sum(charged))
         save_aside(self.writer, key, aside)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ksweep.cluster.budget import PROMPT_MARGIN
+from ksweep.extraction.reasoning import Tags
 from ksweep.generation import tokens
 from ksweep.generation.arms import LiveArm, seed_for
 from ksweep.generation.feedback import feedback_on
@@ -16,11 +17,14 @@ from ksweep.tasks.task import Task
 
 
 class Asker:
-    def __init__(self, recipes: Recipes, tasks: Sequence[Task], replies: Replies) -> None:
+    def __init__(
+        self, recipes: Recipes, tasks: Sequence[Task], replies: Replies, tags: Tags
+    ) -> None:
         self.arms = {arm.name: arm for arm in recipes.arms}
         self._recipes = recipes
         self._tasks = tasks
         self._replies = replies
+        self._tags = tags
         self._asked: dict[Slot, tuple[Prompt, int]] = {}  # With its seed.
 
     def may_be_repaired(self, slot: Slot) -> bool:
@@ -60,7 +64,7 @@ class Asker:
     def store(self, slot: Slot, raw: Reply) -> tuple[Text, str, str, tuple[int, int]]:
         """The stored text with its form and body, and the tokens to charge for it."""
         prompt, seed = self._asked.pop(slot)
-        reply = finished(raw, prompt.stop, may_reason=prompt.form != "completion")
+        reply = finished(raw, prompt.stop, may_reason=prompt.form != "completion", tags=self._tags)
         charged = tokens.charged_for(raw, prompt.tokens)
         facts = {
             "prompt_tokens": reply.prompt_tokens,

@@ -15,6 +15,7 @@ from ksweep.executor.choice import usable_cores
 from ksweep.executor.jobs import Rules, digest
 from ksweep.executor.matrix import MatrixRules
 from ksweep.executor.needs import Needs
+from ksweep.extraction.reasoning import Tags
 from ksweep.generation.arms import LiveArm, applies
 from ksweep.generation.asides import request_for
 from ksweep.generation.messages import Request
@@ -69,6 +70,7 @@ class Sweep(Setup):
     tests: Path | None = None  # Model-written.
     test_arms: Sequence[LiveArm] = ()
     judge: LiveArm | None = None
+    reasoning_tags: Tags = ()
     matrix: MatrixRules = field(default_factory=MatrixRules)
     passes: int = 1
     drawing: bool = True

@@ -9,6 +9,7 @@ from ksweep.cluster.calibration import Calibration
 from ksweep.cluster.definition import Checked, Sweep
 from ksweep.executor.choice import Choice
 from ksweep.executor.matrix import MOST_TIMEOUTS
+from ksweep.extraction.version import extraction_version
 from ksweep.store.plan import Order, Plan
 from ksweep.tasks.files import sha256
 from ksweep.tasks.recorded.samples import path_of
@@ -23,6 +24,7 @@ def plan_of(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibrat
         "isolation": choice.isolation,
         "python": choice.python,
         "runtime": choice.runtime,
+        "extraction": extraction_version(),
         "tasks_in_file": len(chosen.in_file),
         "tasks_chosen": len(inputs.tasks),
         "tasks_without_cases": chosen.without_cases,
@@ -30,6 +32,8 @@ def plan_of(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibrat
         "visible": None if sweep.visible is None else visible,
         **calibration.settings,
     }
+    if sweep.reasoning_tags:
+        settings["reasoning_tags"] = [*map(list, sweep.reasoning_tags)]
     if sweep.is_blind:
         settings["blind"] = True
     if sweep.judge:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import permutations
 
 from ksweep.cluster.asides import Asides
+from ksweep.extraction.reasoning import split_reasoning
 from ksweep.generation.arms import LiveArm
 from ksweep.generation.asides import choice_in, request_for
 from ksweep.store.asides import key_of
@@ -46,4 +47,6 @@ def hold_duels(
 def _shown(reader: Reader, planned: PlannedTask, task: Task, text: int) -> str:
     """Of an `answer` task, the whole reply: its working is what there is to judge."""
     form, body = reader.text(text) if task.kind == "answer" else reader.program(planned, text)
+    if task.kind == "answer" and reader.plan.reasoning_tags:
+        body = split_reasoning(body, reader.plan.reasoning_tags)[1]
     return task.prefix + body if form == "completion" else body

@@ -146,7 +146,8 @@ def _aggregator(
         _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
     replies = Replies(writer, plan)
     backlog = survey(writer.connection, inputs.tasks, planned, asides.sweep.live_arms, plan.passes)
-    drawing = Drawing(Asker(inputs.recipes, inputs.tasks, replies), replies, backlog, asides.budget)
+    asker = Asker(inputs.recipes, inputs.tasks, replies, plan.reasoning_tags)
+    drawing = Drawing(asker, replies, backlog, asides.budget)
     early_stop = hooks.has_committed and EarlyStop(hooks.has_committed, reader, drawing)
     return Aggregator(ledger, reader, tasks, matrices, drawing, heartbeat.note, early_stop)
 

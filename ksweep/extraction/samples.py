@@ -10,12 +10,11 @@ from typing import NamedTuple
 from ksweep.extraction import fences, prose
 from ksweep.extraction.final_answer import final_answer
 from ksweep.extraction.helpers import with_helpers
-from ksweep.extraction.reasoning import split_reasoning
+from ksweep.extraction.reasoning import Tags, split_reasoning
 from ksweep.extraction.scripts import script_in
 from ksweep.extraction.statements import statements
+from ksweep.extraction.tokens import without_tokens
 from ksweep.tasks.task import Task
-
-_END_TOKEN = re.compile(r"(?:</s>|<\|\w+\|>|<end_of_turn>)\s*+\Z")
 
 
 class Program(NamedTuple):
@@ -23,22 +22,28 @@ class Program(NamedTuple):
     text: str
 
 
-def extract(task: Task, form: str, text: str) -> Program | None:
+def extract(task: Task, form: str, text: str, tags: Tags = ()) -> Program | None:
     """None: there is no code, or no answer."""
     text = text.removeprefix("\ufeff")
     if form in ("reply", "direct") or task.kind == "answer":
-        _, text = split_reasoning(text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = said_in(text, tags, keeps_boxes=task.kind == "answer")
     if not text.strip():
         return None
     if task.kind == "answer":
-        answer = final_answer(_END_TOKEN.sub("", text))
+        answer = final_answer(text)
         return Program("answer", answer) if answer else None
     if form != "reply":
         return Program(form, text)
     if task.kind == "stdio":
-        script = script_in(_END_TOKEN.sub("", text))
+        script = script_in(text)
         return Program("solution", script) if script else None
-    return _from_reply(task, _END_TOKEN.sub("", text))
+    return _from_reply(task, text)
+
+
+def said_in(reply: str, tags: Tags, keeps_boxes: bool = True) -> str:
+    """The reply without its reasoning and its special tokens."""
+    _, text = split_reasoning(reply.replace("\r\n", "\n").replace("\r", "\n"), tags)
+    return without_tokens(text, keeps_boxes)
 
 
 def _from_reply(task: Task, reply: str) -> Program | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ksweep.extraction.reasoning import split_reasoning
+from ksweep.extraction.reasoning import Tags, split_reasoning
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +61,16 @@ class Halt(Exception):
         self.is_setting = is_setting
 
 
-def finished(reply: Reply, stops: tuple[str, ...], may_reason: bool) -> Reply:
-    """With reasoning set apart, and cut at the first stop: servers take at most four."""
+def finished(reply: Reply, stops: tuple[str, ...], may_reason: bool, tags: Tags = ()) -> Reply:
+    """With reasoning set apart, and cut at the first stop: servers take at most four.
+
+    What the user's own `tags` enclose stays in the text, so that a mistake in them can be undone.
+    """
     thought, text = split_reasoning(reply.text) if may_reason else ("", reply.text)
     if thought:
         reply = replace(reply, text=text, reasoning=(reply.reasoning or "") + thought)
-    if ends := [text.index(stop) for stop in stops if stop in text]:
+    answer = split_reasoning(text, tags)[1] if tags and stops else text
+    start = text.rindex(answer)
+    if ends := [start + answer.index(stop) for stop in stops if stop in answer]:
         return replace(reply, text=text[: min(ends)], finish_reason="stop")
     return reply

@@ -11,7 +11,16 @@ from ksweep.report.survey import Survey
 from ksweep.report.words import some
 from ksweep.store.plan import Plan
 
-_SETTINGS = ("timeout", "memory", "restricted", "seed", "sandbox", "python", "visible")
+_SETTINGS = (
+    "timeout",
+    "memory",
+    "restricted",
+    "seed",
+    "sandbox",
+    "python",
+    "visible",
+    "reasoning_tags",
+)
 
 
 def study_of(survey: Survey, measurer: Measurer) -> Study | None:

@@ -26,7 +26,7 @@ _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("tasks", "out", "workers", "limit", "image", "token_cap", "money_cap")),
     **dict.fromkeys(("address", "tests", "probes")),
     "test_timeout": MatrixRules.test_timeout,
-    **dict.fromkeys(("samples", "only", "packages", "preload"), ()),
+    **dict.fromkeys(("samples", "only", "packages", "preload", "reasoning_tags"), ()),
     **vars(Rules()),
     "sandbox": "auto",
     "visible": None,
@@ -50,6 +50,19 @@ def listed(value: object) -> list[str]:
     if isinstance(value, str | os.PathLike | int):
         return [str(value)]
     return [str(item) for item in value or ()]  # type: ignore[attr-defined]
+
+
+def tag_pairs(value: object, label: str = "reasoning_tags") -> list[tuple[str, str]]:
+    """From one pair, or a list of them."""
+    match value:
+        case [str(opening), str(closing)] if "" != opening.strip() != closing.strip() != "":
+            return [(opening.strip(), closing.strip())]
+        case [*pairs] if all(isinstance(each, list | tuple) for each in pairs):
+            return [pair for each in pairs for pair in tag_pairs(each, label)]
+    raise InputError(
+        f"{label} is {value!r}. Give an opening tag and a different closing one, such as "
+        '["<plan>", "</plan>"].'
+    )
 
 
 def check_whole(name: str, value: object, least: int = 1, most: int = _LARGEST) -> None:
@@ -126,6 +139,7 @@ def sweep_from(path: Path | None, flags: Mapping[str, Any], usual_out: Path | No
         matrix=MatrixRules(float(options["test_timeout"]), _probes(options, test_arms)),
         test_arms=test_arms,
         judge=next(iter(judges), None),
+        reasoning_tags=tag_pairs(options["reasoning_tags"]),
         passes=options["passes"],
         drawing=options["drawing"],
         caps=Caps(options["token_cap"], options["money_cap"]),
@@ -164,6 +178,8 @@ def _check(name: str, value: Any, label: str) -> None:
         raise InputError(f"{label} is {value!r}. Give true or false.")
     elif name in ("sandbox", "image", "address") and not isinstance(value, str | None):
         raise InputError(f"{label} is {value!r}. Give a name.")
+    elif name == "reasoning_tags":
+        tag_pairs(value, label)
     elif name in ("only", "packages", "preload") and not isinstance(value, Sequence | set | int):
         raise InputError(f"{label} is {value!r}. Give a string, or a list of them.")
 

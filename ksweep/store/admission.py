@@ -56,7 +56,9 @@ def admit(
     with connection:
         recipes.check_unchanged(connection, live)
         planned = [
-            _plan_task(connection, task, grading, references.by_task.get(task.task_id))
+            _plan_task(
+                connection, task, _link_key(grading, asked), references.by_task.get(task.task_id)
+            )
             for task, grading in tasks
         ]
         if previous and asked.settings.get("matrix"):  # Until `admit_matrices` has had its say.
@@ -89,7 +91,7 @@ def admit_matrices(
         grading, tests = work[task.name]
         body = pack([*tests.items()])
         return task._replace(
-            matrix=_id_of(connection, "gradings", digest=grading.key),
+            matrix=_id_of(connection, "gradings", digest=_link_key(grading, plan)),
             tests=_id_of(connection, "definitions", digest=digest(body), body=body),
         )
 
@@ -102,6 +104,11 @@ def admit_matrices(
         plan = dataclasses.replace(plan, tasks=tasks)
         save_plan(connection, plan)
     return plan
+
+
+def _link_key(grading: Grading, plan: Plan) -> bytes:
+    """What a text's verdict depends on. A program's depends on the grading alone, and is reused."""
+    return digest(grading.key, plan.settings.get("extraction"), plan.reasoning_tags)
 
 
 def _with_earlier_arms(plan: Plan, previous: Plan) -> Plan:
@@ -146,7 +153,7 @@ def _arm_id(connection: sqlite3.Connection, name: str, pass_number: int, role: s
 
 
 def _plan_task(
-    connection: sqlite3.Connection, task: Task, grading: Grading, reference: Measured | None
+    connection: sqlite3.Connection, task: Task, link_key: bytes, reference: Measured | None
 ) -> PlannedTask:
     definition = pack(vars(task))
     return PlannedTask(
@@ -157,7 +164,7 @@ def _plan_task(
         shared_process=task.shared_process,
         task=_id_of(connection, "tasks", name=task.task_id),
         definition=_id_of(connection, "definitions", digest=digest(definition), body=definition),
-        grading=_id_of(connection, "gradings", digest=grading.key),
+        grading=_id_of(connection, "gradings", digest=link_key),
         reference_failure=reference.failure if reference else None,
         reference_fails_visible=bool(reference and reference.visible_failure),
     )
@@ -197,8 +204,8 @@ def _say_what_changed(
     changed = sum(before.get(task.name, task.grading) != task.grading for task in plan.tasks)
     if changed:
         _log.warning(
-            "The cases, limits or runtime of %d tasks differ from the last run's, "
-            "so its verdicts are not reused for them.",
+            "The cases, limits, runtime or extraction of %d tasks differ from the last run's, "
+            "so their stored samples are graded again.",
             changed,
         )
     if dropped := [arm for arm in previous.arms if arm not in plan.arms]:

@@ -30,6 +30,7 @@ INSERT OR IGNORE INTO verdicts (
     nullif(?, -1), ?
 )
 """
+_KEEP_PROGRAM = "UPDATE verdicts SET form = ?, program = ? WHERE id = ? AND program IS NULL"
 _ADD_OUTPUT = "INSERT OR IGNORE INTO outputs (digest, body) VALUES (?, ?)"
 _ADD_LINK = "INSERT OR IGNORE INTO judged VALUES (?, ?, ?)"
 
@@ -138,6 +139,10 @@ class Ledger:
                 self._outputs += [each for each in outputs.items() if each[0] not in known]
                 known.update(outputs)
         return ids
+
+    def keep_program(self, verdict: int, job: Job) -> None:
+        """For a verdict that may first have been given to a text that was the program itself."""
+        self._writer.write(_KEEP_PROGRAM, (job.form, bytearray(encode(job.text)), verdict))
 
     def link(self, pairs: Sequence[tuple[Text, int]]) -> None:
         """Gives each text the verdict with that id."""

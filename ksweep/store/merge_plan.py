@@ -20,6 +20,7 @@ from ksweep.store.scope import in_scope
 # What a task may differ in: no verdict follows from these, or the grading covers them.
 _FREE_FIELDS = ("prompt", "family", "reference", "starter", "timeout", "memory")
 _GRADING_SETTINGS = ("timeout", "auto_timeout", "memory", "restricted", "seed", "runtime", "matrix")
+_EXTRACTION_SETTINGS = ("extraction", "reasoning_tags")
 
 _log = logging.getLogger("ksweep")
 
@@ -169,7 +170,7 @@ def _other_settings(first: dict[str, Any], other: dict[str, Any]) -> list[str]:
         name
         if isinstance(first.get(name), dict)
         else f"{name} {other.get(name)}, not {first.get(name)}"
-        for name in _GRADING_SETTINGS
+        for name in (*_GRADING_SETTINGS, *_EXTRACTION_SETTINGS)
         if first.get(name) != other.get(name)
     ]
 

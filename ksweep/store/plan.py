@@ -60,6 +60,10 @@ class Plan:
     failed_requests: list[FailedRequest] = field(default_factory=list)
     study: dict[str, Any] = field(default_factory=dict)  # How it is to be analysed.
 
+    @property
+    def reasoning_tags(self) -> list[tuple[str, str]]:
+        return [(opening, closing) for opening, closing in self.settings.get("reasoning_tags", ())]
+
     def orders_for(self, task: PlannedTask) -> dict[str, Order]:
         return {arm: o for arm, o in self.orders.items() if applies(self.arms[arm], task.kind)}
 

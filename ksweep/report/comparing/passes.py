@@ -18,7 +18,7 @@ from ksweep.report.words import cut
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
 
-_LIMITS = ("timeout", "memory", "restricted", "visible")
+_LIMITS = ("timeout", "memory", "restricted", "visible", "reasoning_tags")
 _CHANCE_OVERLAP = 0.01  # Seeds are hashed, so a few may meet.
 
 
