@@ -76,5 +76,5 @@ def test_a_users_tags_hide_reasoning_from_every_arm_and_can_be_corrected(tmp_pat
 @pytest.mark.parametrize("tags", ["<a>", ["<a>"], ["<a>", "<a>"], ["<a>", " "], [["<a>", 1]], 3])
 def test_tags_that_are_no_pair_are_refused(tmp_path, tags):
     tasks = write_lines(tmp_path / "tasks.jsonl", [times(3)])
-    with pytest.raises(ksweep.InputError, match="--reasoning-tags is .* an opening tag"):
+    with pytest.raises(ksweep.InputError, match=r"--reasoning-tags is .* an opening tag"):
         ksweep.run(tasks=tasks, samples=tasks, out=tmp_path / "run", reasoning_tags=tags)
