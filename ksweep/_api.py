@@ -95,10 +95,10 @@ def dry_run(sweep: Location | None = None, **flags: Unpack[Flags]) -> DryRun:
     with checked(defined) as inputs:
         arms = {
             arm.name: estimate(arm, inputs.tasks, inputs.recipes, inputs.backlog)
-            for arm in defined.live_arms
+            for arm in inputs.sweep.live_arms
         }
         with stored_or_empty(defined.out) as connection:
-            for arm in defined.test_arms:
+            for arm in inputs.sweep.test_arms:
                 requests = inputs.test_requests[arm.name]
                 arms[arm.name] = estimate_tests(arm, requests, lacking(connection, requests))
         return DryRun(

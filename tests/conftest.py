@@ -57,3 +57,10 @@ def judge(sandbox):
 def sandbox_name(request):
     prepared(request.param)
     return request.param
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    """Between the model client's tries."""
+    monkeypatch.setattr("ksweep.generation.client._FIRST_PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr("ksweep.generation.client._LONGEST_PAUSE_SECONDS", 0.01)

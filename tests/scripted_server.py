@@ -2,18 +2,76 @@
 
 import asyncio
 import inspect
+import json
 import socket
 import threading
+import time
+from contextlib import suppress
 
 from aiohttp import web
 
 CUT = object()  # Half an answer, then the connection closes.
+DONE = b"data: [DONE]\n\n"
+
+
+class Stream:
+    """Each step is an event's data, raw bytes, seconds to pause, or `CUT`."""
+
+    def __init__(self, *steps):
+        self.steps = steps
+
+
+def delta(content=None, finish_reason=None, logprob=None, index=0, **fields):
+    choice = {"index": index, "delta": {"content": content, **fields}}
+    logprobs = logprob and {"content": [{"logprob": logprob}]}
+    choice |= {"logprobs": logprobs, "finish_reason": finish_reason}
+    return {"model": "m-2026", "choices": [choice], "usage": None}
+
+
+def ending(finish_reason="stop"):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5}
+    return delta(finish_reason=finish_reason), {"choices": [], "usage": usage}, DONE
+
+
+def _streamed(whole, body):
+    """An `answer`, as a server that is asked to stream it would."""
+    steps = []
+    for index, choice in enumerate(whole["choices"]):
+        message, text = choice["message"], choice["text"]
+        parts = [{**message, "content": None}]
+        parts += [{"content": each} for each in ((text[:9], text[9:]) if text else ())]
+        pieces = [{"delta": p} if "messages" in body else {"text": p["content"]} for p in parts]
+        pieces[-1]["finish_reason"] = choice["finish_reason"]
+        steps += [{"model": whole["model"], "choices": [p | {"index": index}]} for p in pieces]
+    if "stream_options" in body:
+        steps.append({"choices": [], "usage": whole["usage"]})
+    return Stream(*steps, DONE)
+
+
+async def _send(stream, request):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    due = time.monotonic()
+    for step in stream.steps:
+        if step is CUT:
+            request.transport.close()
+            break
+        if isinstance(step, int | float):
+            due += step  # So that a late wake-up does not delay the later steps.
+            await asyncio.sleep(due - time.monotonic())
+        else:
+            is_raw = isinstance(step, bytes)
+            await response.write(step if is_raw else f"data: {json.dumps(step)}\n\n".encode())
+    return response
 
 
 def answer(text, finish_reason="stop", usage=(10, 5), choices=1, **message):
     choice = {"message": {"content": text, **message}, "text": text, "finish_reason": finish_reason}
     counts = usage and dict(zip(("prompt_tokens", "completion_tokens"), usage, strict=True))
-    return web.json_response({"model": "m-2026", "choices": [choice] * choices, "usage": counts})
+    whole = {"model": "m-2026", "choices": [choice] * choices, "usage": counts}
+    response = web.json_response(whole)
+    response.whole = whole
+    return response
 
 
 def error(status, message, code=None, **headers):
@@ -27,10 +85,10 @@ def prompt_of(body):
 
 
 class ScriptedServer:
-    """`script(body)` gives a response, a reply's text, or `CUT`. It may be a coroutine."""
+    """`script(body)` gives a response, a reply's text, a `Stream` or `CUT`. It may be async."""
 
-    def __init__(self, script, key=None, models=("m",), port=0):
-        self.script, self.key, self.models = script, key, models
+    def __init__(self, script, key=None, models=("m",), port=0, streams=True):
+        self.script, self.key, self.models, self.streams = script, key, models, streams
         self.requests, self.answered = [], []
         self.busy = self.most_busy = 0
         self._socket = socket.create_server(("127.0.0.1", port), backlog=2048)
@@ -95,6 +153,12 @@ class ScriptedServer:
                 request.transport.close()
             return web.Response()
         response = answer(response) if isinstance(response, str) else response
-        if response.status == 200:
+        if isinstance(response, Stream) or response.status == 200:
             self.answered.append(body)
+        if self.streams and body.get("stream") and hasattr(response, "whole"):
+            response = _streamed(response.whole, body)
+        if isinstance(response, Stream):
+            with suppress(ConnectionError):  # The client may have left.
+                return await _send(response, request)
+            return web.Response()
         return response

@@ -4,49 +4,22 @@ import asyncio
 import email.utils
 import socket
 import time
-from pathlib import Path
 
 import pytest
 from aiohttp import web
+from asking import access, ask, in_turn
 from scripted_server import CUT, ScriptedServer, answer, error
 
-from ksweep import InputError, Reply, Request
-from ksweep.generation import client, preflight
-from ksweep.generation.access import Access, access_to
-from ksweep.generation.arms import Model
-from ksweep.generation.desk import Desk
+from ksweep import InputError, Reply
+from ksweep.generation import preflight
+from ksweep.generation.access import access_to
 from ksweep.generation.messages import Refusal, finished
 from ksweep.generation.tokens import looks_cut
 
 KEY = "sk-test-0123456789abcdef"
 
 
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr(client, "_FIRST_PAUSE_SECONDS", 0.002)
-    monkeypatch.setattr(client, "_LONGEST_PAUSE_SECONDS", 0.01)
-
-
-def access(*urls, secret=None, **settings):
-    return Access(Model(**{"key": "m", "name": "m", "folder": Path(), **settings}), urls, secret)
-
-
-def ask(*servers, count=1, stop=(), **settings):
-    """The outcomes by seed, and the halt if there is one."""
-    fields = {"task_id": "t", "arm": "a", "draw": 0, "attempt": 0, "system": None, "prompt": "p"}
-    fields |= {"temperature": 0.0, "top_p": 1.0, "max_tokens": 7, "stop": stop, "extra_body": {}}
-    desk = Desk(access(*(server.url for server in servers), **settings))
-    requests = [(seed, Request(seed=seed, **fields)) for seed in range(count)]
-    outcomes, halt = {}, None
-    while len(outcomes) < count and halt is None:
-        answered, halt = desk.exchange(requests, 1)
-        outcomes, requests = outcomes | dict(answered), []
-    return outcomes, halt
-
-
-def in_turn(*responses):
-    remaining = iter(responses)
-    return lambda _: next(remaining)
+pytestmark = pytest.mark.usefixtures("short_pauses")
 
 
 def test_every_setting_is_sent_and_one_choice_is_asked_for():
@@ -54,6 +27,7 @@ def test_every_setting_is_sent_and_one_choice_is_asked_for():
         outcomes, _ = ask(server, stop=tuple("abcde"))
         ask(server, endpoint="completions", omit=("seed",))
     common = {"model": "m", "temperature": 0.0, "top_p": 1.0, "max_tokens": 7}
+    common |= {"stream": True, "stream_options": {"include_usage": True}}
     assert server.requests == [
         {**common, "messages": [{"role": "user", "content": "p"}], "seed": 0, "stop": [*"abcd"]},
         {**common, "prompt": "p"},

@@ -20,6 +20,8 @@ def show(dry_run: DryRun, console: Console) -> None:
 
     for name, arm in dry_run.arms.items():
         settings = f"{arm.model}, temperature {arm.temperature:g}, top_p {arm.top_p:g}"
+        others = {"top_k": arm.top_k, "min_p": arm.min_p, "max_tokens": arm.max_tokens}
+        settings += "".join(f", {key} {each}" for key, each in others.items() if each is not None)
         say(f"== Arm {name} ({settings}), on task {arm.task_id}", "bold")
         if arm.system:
             say(f"[system] {arm.system}\n", "italic")

@@ -107,7 +107,7 @@ class Asides:
         return funded
 
     def _store(self, model: Model, key: bytes, request: Request, raw: Reply) -> None:
-        charged = tokens.charged_for(raw, prompt_tokens_of(request))
+        charged = tokens.charged_for(raw, prompt_tokens_of(request), request.max_tokens)
         self.budget.spend(*charged, model.price)
         text = finished(raw, request.stop, model.endpoint == "chat", self.sweep.reasoning_tags).text
         cost = model.price.of(*charged) if model.price else None

@@ -1,5 +1,6 @@
 """From a slot to its request, and from its reply to the store."""
 
+import logging
 from collections.abc import Sequence
 
 from ksweep.cluster.budget import PROMPT_MARGIN
@@ -15,6 +16,8 @@ from ksweep.store.recipes import Recipes
 from ksweep.store.replies import Replies
 from ksweep.tasks.task import Task
 
+_log = logging.getLogger("ksweep")
+
 
 class Asker:
     def __init__(
@@ -26,6 +29,7 @@ class Asker:
         self._replies = replies
         self._tags = tags
         self._asked: dict[Slot, tuple[Prompt, int]] = {}  # With its seed.
+        self._lowered_arms: set[str] = set()
 
     def may_be_repaired(self, slot: Slot) -> bool:
         return slot.attempt < last_attempt(self.arms[slot.arm], self._tasks[slot.position])
@@ -55,7 +59,8 @@ class Asker:
             top_p=arm.top_p,
             max_tokens=arm.max_tokens,
             stop=prompt.stop,
-            extra_body=arm.model.extra_body | arm.extra_body,
+            extra_body=arm.extra_fields,
+            may_lower_max_tokens=arm.has_default_max_tokens,
         )
 
     def forget(self, slot: Slot) -> None:
@@ -65,13 +70,20 @@ class Asker:
         """The stored text with its form and body, and the tokens to charge for it."""
         prompt, seed = self._asked.pop(slot)
         reply = finished(raw, prompt.stop, may_reason=prompt.form != "completion", tags=self._tags)
-        charged = tokens.charged_for(raw, prompt.tokens)
+        charged = tokens.charged_for(raw, prompt.tokens, self.arms[slot.arm].max_tokens)
+        if raw.max_tokens and slot.arm not in self._lowered_arms:
+            self._lowered_arms.add(slot.arm)
+            _log.info(
+                "Arm %s: max_tokens is lowered to what the server has room for, such as %d.",
+                *(slot.arm, raw.max_tokens),
+            )
         facts = {
             "prompt_tokens": reply.prompt_tokens,
             "completion_tokens": reply.completion_tokens,
             "guess": charged if None in (raw.prompt_tokens, raw.completion_tokens) else None,
             "latency": reply.latency,
             "finish_reason": reply.finish_reason,
+            "max_tokens": reply.max_tokens,
             "logprob": reply.logprob,
             "score": reply.score,
             "model_calls": 1,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ksweep.generation.arms import Price
 
 PROMPT_MARGIN = 1.5  # On an estimate of a prompt's tokens.
+_AT_MOST = "another draw, if it reached max_tokens, could pass the"
 
 
 class Caps(NamedTuple):
@@ -47,8 +48,8 @@ class Budget:
         tokens, money = self._caps
         if tokens is not None and self.tokens + self._held_tokens > tokens:
             spent = f"{self.tokens:,.0f} are spent"
-            return f"another draw could pass the token cap of {tokens:,} ({spent}). Raise token_cap"
+            return f"{_AT_MOST} token cap of {tokens:,} ({spent}). Raise token_cap"
         if money is not None and self.money + self._held_money > money:
             spent = f"{self.money:.4g} is spent"
-            return f"another draw could pass the money cap of {money:g} ({spent}). Raise money_cap"
+            return f"{_AT_MOST} money cap of {money:g} ({spent}). Raise money_cap"
         return None

@@ -17,12 +17,11 @@ from ksweep.executor.matrix import MatrixRules
 from ksweep.executor.needs import Needs
 from ksweep.extraction.reasoning import Tags
 from ksweep.generation.arms import LiveArm, applies
-from ksweep.generation.asides import request_for
+from ksweep.generation.asides import JUDGE, TESTS, request_for
 from ksweep.generation.messages import Request
 from ksweep.generation.prompts import first_prompt, repair_prompt
 from ksweep.generation.serving import Site
-from ksweep.store import folder
-from ksweep.store.asides import key_of
+from ksweep.store import earlier_default, folder
 from ksweep.store.backlog import Backlog, survey
 from ksweep.store.intake import Intake, staged
 from ksweep.store.plan import last_planned
@@ -103,6 +102,7 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Checked:
+    sweep: Sweep  # With the defaults that its run folder began under.
     chosen: Chosen
     intake: Intake
     roles: dict[str, str]  # By arm, in pool order.
@@ -143,9 +143,17 @@ def chosen_tasks(setup: Setup) -> Chosen:
 def checked(sweep: Sweep) -> Iterator[Checked]:
     chosen = chosen_tasks(sweep)
     all_tasks, tasks = chosen.in_file, chosen.tasks
+    with stored_or_empty(sweep.out) as connection:
+        sweep = _with_earlier_defaults(sweep, tasks, connection)
+        test_requests = {
+            arm.name: {
+                earlier_default.stored_key_of(connection, arm, request): request
+                for request in _test_requests(sweep, arm, tasks)
+            }
+            for arm in sweep.test_arms
+        }
     recipes = _recipes(sweep, tasks)
     tests = read_tests(sweep.tests, all_tasks) if sweep.tests else {}
-    test_requests = {arm.name: _test_requests(sweep, arm, tasks) for arm in sweep.test_arms}
     if sweep.judge:  # So that a bad template is found now.
         request_for(sweep.judge, tasks[0], 0, 0, first="A", second="B")
     hashes = {path: sha256(path) for path in (sweep.tasks, *map(path_of, sweep.recorded))}
@@ -162,7 +170,33 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
         _check_portfolios(sweep, roles)
         check_unchanged(connection, recipes)
         backlog = survey(connection, tasks, last_planned(connection), recipes.arms, sweep.passes)
-        yield Checked(chosen, intake, roles, recipes, backlog, hashes, tests, test_requests)
+        yield Checked(sweep, chosen, intake, roles, recipes, backlog, hashes, tests, test_requests)
+
+
+def _with_earlier_defaults(
+    sweep: Sweep, tasks: Sequence[Task], connection: sqlite3.Connection
+) -> Sweep:
+    def began_earlier(arm: LiveArm) -> bool:
+        if arm.role == TESTS:
+            requests = _test_requests(sweep, arm, tasks)
+            return earlier_default.wrote_tests_with_it(connection, arm, requests)
+        if arm.role == JUDGE:
+            return earlier_default.judged_with_it(connection, arm)
+        return earlier_default.drew_with_it(connection, arm)
+
+    def resumed(arm: LiveArm) -> LiveArm:
+        if not (arm.has_default_max_tokens and began_earlier(arm)):
+            return arm
+        max_tokens = earlier_default.EARLIER_MAX_TOKENS
+        _log.info("Arm %s keeps max_tokens = %d, with which it began.", arm.name, max_tokens)
+        return replace(arm, max_tokens=max_tokens)
+
+    return replace(
+        sweep,
+        sources=[resumed(each) if isinstance(each, LiveArm) else each for each in sweep.sources],
+        test_arms=[*map(resumed, sweep.test_arms)],
+        judge=sweep.judge and resumed(sweep.judge),
+    )
 
 
 def _digest_of_files(
@@ -205,16 +239,13 @@ def _recipes(sweep: Sweep, tasks: Sequence[Task]) -> Recipes:
     return Recipes(sweep.live_arms, sweep.rules.seed, prompts)
 
 
-def _test_requests(sweep: Sweep, arm: LiveArm, tasks: Sequence[Task]) -> dict[bytes, Request]:
+def _test_requests(sweep: Sweep, arm: LiveArm, tasks: Sequence[Task]) -> Iterator[Request]:
     asked = [task for task in tasks if task.kind in KINDS_WITH_AN_ENTRY_POINT]
     if not asked:
         raise InputError(
             f"arm {arm.name} writes tests, and no task has a function to call. Remove it."
         )
-    requests = (
-        request_for(arm, task, sweep.rules.seed, n) for n in range(arm.draws) for task in asked
-    )
-    return {key_of(arm.model, request): request for request in requests}
+    return (request_for(arm, task, sweep.rules.seed, n) for n in range(arm.draws) for task in asked)
 
 
 def _roles(sweep: Sweep, intake: Intake) -> dict[str, str]:

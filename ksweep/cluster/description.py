@@ -41,6 +41,7 @@ def plan_of(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibrat
             "arm": sweep.judge.name,
             "model": sweep.judge.model.name,
             "contenders": sweep.judge.contenders,
+            "max_tokens": sweep.judge.max_tokens,
         }
     if sweep.tests or sweep.test_arms or sweep.matrix.probes:
         limits = {"probe_timeout": sweep.matrix.probe_timeout, "most_timeouts": MOST_TIMEOUTS}
@@ -73,6 +74,10 @@ def manifest_of(sweep: Sweep, inputs: Checked, plan: Plan) -> dict[str, Any]:
                 **inputs.recipes.settings_of(arm),
             }
             for arm in sweep.live_arms
+        },
+        "evidence_arms": {
+            arm.name: inputs.recipes.settings_of(arm)
+            for arm in (*sweep.test_arms, *filter(None, [sweep.judge]))
         },
         "versions": {
             name: metadata.version(name) for name in ("ray", "docker", "msgpack", "numpy")

@@ -21,6 +21,9 @@ class ArmEstimate:
     model: str
     temperature: float
     top_p: float
+    top_k: int | None
+    min_p: float | None
+    max_tokens: int
     calls: int
     most_calls: int
     prompt_tokens: int
@@ -66,6 +69,9 @@ def estimate(arm: LiveArm, tasks: list[Task], recipes: Recipes, backlog: Backlog
         model=arm.model.name,
         temperature=arm.temperature,
         top_p=arm.top_p,
+        top_k=arm.extra_fields.get("top_k"),
+        min_p=arm.extra_fields.get("min_p"),
+        max_tokens=arm.max_tokens,
         calls=sure.total(),
         most_calls=most_calls,
         prompt_tokens=prompt_tokens,
@@ -88,6 +94,9 @@ def estimate_tests(arm: LiveArm, requests: Requests, lacking: list[bytes]) -> Ar
         model=arm.model.name,
         temperature=arm.temperature,
         top_p=arm.top_p,
+        top_k=arm.extra_fields.get("top_k"),
+        min_p=arm.extra_fields.get("min_p"),
+        max_tokens=arm.max_tokens,
         calls=len(lacking),
         most_calls=len(lacking),
         prompt_tokens=prompt,

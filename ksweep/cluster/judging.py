@@ -7,7 +7,7 @@ from ksweep.cluster.asides import Asides
 from ksweep.extraction.reasoning import split_reasoning
 from ksweep.generation.arms import LiveArm
 from ksweep.generation.asides import choice_in, request_for
-from ksweep.store.asides import key_of
+from ksweep.store.earlier_default import stored_key_of
 from ksweep.store.plan import Plan, PlannedTask
 from ksweep.store.reader import Reader
 from ksweep.tasks.task import Task
@@ -28,7 +28,7 @@ def hold_duels(
             for pair in permutations(texts, 2):
                 programs = {"first": shown[pair[0]], "second": shown[pair[1]]}
                 request = request_for(judge, task, asides.sweep.rules.seed, 0, **programs)
-                requests[key := key_of(judge.model, request)] = request
+                requests[key := stored_key_of(writer.connection, judge, request)] = request
                 duels.append((planned.task, pass_number, pair, key))
     replies, rows = asides.replies_to(judge.model, requests, "comparisons"), []
     # A task that lacks one has none: a failed request must not count as a program's defeat.

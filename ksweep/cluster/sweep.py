@@ -54,6 +54,7 @@ def run_sweep(sweep: Sweep, hooks: Hooks) -> None:
     folder.check_writable(sweep.out)
     venue = venue_of(sweep)
     with checked(sweep) as inputs, venue.opened(), ExitStack() as stack:
+        sweep = inputs.sweep
         with ExitStack() as sandbox:
             needs = sweep.needs.for_tasks(inputs.tasks)
             choice, warm = venue.choose(_sandboxes(sweep), needs, sandbox)

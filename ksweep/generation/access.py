@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from ksweep._errors import InputError
 from ksweep.generation.arms import Model
 from ksweep.generation.messages import Reply
-from ksweep.generation.openai_api import Trouble
+from ksweep.generation.server_errors import Trouble
 
 _LONGEST_COMPLAINT = 300
 _KEY_THAT_IS_NO_WORD = 16  # Characters. A shorter one, such as "secret", may be in an honest reply.
@@ -50,8 +50,11 @@ class Access:
             if self.key
             else "Put it in an environment variable, and name that in api_key_env"
         )
+        bad_key = f"{'refuses the' if self.key else 'wants an'} API key", key_mend
         problem, mend = {
-            Trouble.KEY: (f"{'refuses the' if self.key else 'wants an'} API key", key_mend),
+            Trouble.KEY: bad_key,
+            Trouble.FORBIDDEN: bad_key,
+            Trouble.OUTPUT_LIMIT: ("allows fewer output tokens", 'Lower "max_tokens"'),
             Trouble.QUOTA: ("says that the account's quota is used up", "Add credit"),
             Trouble.MODEL: (f"has no model named {model.name}", 'Correct "name"'),
             Trouble.ADDRESS: (

@@ -7,6 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+DEFAULT_MAX_TOKENS = 32_768  # A reasoning model's thinking counts against it.
+EXTRA_SAMPLING = ("top_k", "min_p")  # Sent only if set: OpenAI refuses them.
+
 _SEEDS = 2**31  # Several servers keep a seed in a signed 32-bit integer.
 
 
@@ -38,6 +41,7 @@ class Model:
     omit: tuple[str, ...] = ()
     price: Price | None = None
     listed: bool = True
+    stream: bool = True
     request_timeout: float = 900.0
     patience: float = 60.0
     serve_timeout: float = 1800.0
@@ -58,12 +62,23 @@ class LiveArm:
     temperature: float
     top_p: float
     max_tokens: int
+    has_default_max_tokens: bool = False
+    top_k: int | None = None
+    min_p: float | None = None
     stop: tuple[str, ...] | None = None  # None: by the prompt.
     extra_body: dict[str, Any] = field(default_factory=dict)
     prompt: Template | None = None  # None: by the task.
     system: Template | None = None
     repair_prompt: Template
     contenders: int = 4  # How many groups a judge compares.
+
+    @property
+    def extra_fields(self) -> dict[str, Any]:
+        """What each request carries beyond OpenAI's own fields."""
+        sampling = {name: getattr(self, name) for name in EXTRA_SAMPLING}
+        fields = self.model.extra_body | self.extra_body
+        fields |= {name: value for name, value in sampling.items() if value is not None}
+        return {name: fields[name] for name in fields if name not in self.model.omit}
 
 
 def applies(role: str, kind: str) -> bool:

@@ -39,7 +39,8 @@ def request_for(arm: LiveArm, task: Task, seed: int, draw: int = 0, **programs: 
         top_p=arm.top_p,
         max_tokens=arm.max_tokens,
         stop=usual_stop if arm.stop is None else arm.stop,
-        extra_body=arm.model.extra_body | arm.extra_body,
+        extra_body=arm.extra_fields,
+        may_lower_max_tokens=arm.has_default_max_tokens,
     )
 
 

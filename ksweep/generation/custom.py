@@ -18,7 +18,7 @@ from ksweep.generation.messages import Halt, Refusal, Reply, Request
 
 _FIELD_TYPES = {
     **dict.fromkeys(("reasoning", "finish_reason", "model"), (str, str)),
-    **dict.fromkeys(("prompt_tokens", "completion_tokens"), (numbers.Integral, int)),
+    **dict.fromkeys(("prompt_tokens", "completion_tokens", "max_tokens"), (numbers.Integral, int)),
     **dict.fromkeys(("latency", "logprob", "score"), (numbers.Real, float)),
 }
 

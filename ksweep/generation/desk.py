@@ -86,6 +86,7 @@ class Desk(Generic[Key]):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         client = Client(self._access)
         await asyncio.gather(*(self._fill_slot(client) for _ in range(self._model.concurrency)))
+        await client.close()
 
     async def _fill_slot(self, client: "Client") -> None:
         while self._halt is None:

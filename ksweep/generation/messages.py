@@ -21,7 +21,16 @@ class Request:
     top_p: float
     max_tokens: int
     stop: tuple[str, ...]
-    extra_body: dict[str, Any]
+    extra_body: dict[str, Any]  # With top_k and min_p, which are no part of OpenAI's API.
+    may_lower_max_tokens: bool = False  # It is a default, which may not fit the context.
+
+    @property
+    def top_k(self) -> int | None:
+        return self.extra_body.get("top_k")
+
+    @property
+    def min_p(self) -> float | None:
+        return self.extra_body.get("min_p")
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -43,6 +52,7 @@ class Reply:
     model: str | None = None
     logprob: float | None = None  # Of the whole reply.
     score: float | None = None  # An outside reward model's.
+    max_tokens: int | None = None  # Where it had to be lower than the request's.
 
 
 class Refusal(NamedTuple):

@@ -1,13 +1,8 @@
 """The OpenAI-compatible wire format, and the ways in which servers differ in it."""
 
-import json
 import math
-import re
-import time
-from collections.abc import Collection
-from email.utils import parsedate_to_datetime
-from enum import Enum, auto
-from typing import Any
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 from ksweep.generation.arms import Model
 from ksweep.generation.messages import Reply, Request
@@ -15,35 +10,24 @@ from ksweep.generation.messages import Reply, Request
 PATHS = {"chat": "/chat/completions", "completions": "/completions"}
 
 _MOST_STOPS = 4
-_TOO_LONG = re.compile(
-    r"context[ _-]?(length|size|window|limit)|maximum context|max_model_len|too many tokens"
-    r"|(prompt|input|message)s?\b.{0,40}\b(too long|longer than|exceeds?)"
-    r"|max_tokens must be at least 1",
-    re.IGNORECASE,
-)
-_BAD_FIELD = re.compile(
-    r"unrecognized|unsupported|not support|unknown (field|param|arg)|extra (input|field)s?"
-    r"|chat template",
-    re.IGNORECASE,
-)
-_NO_MODEL = re.compile(r"model.{0,200}(not exist|not found)|(unknown|invalid) model", re.IGNORECASE)
+# Finish reasons with which a server, not the model, ends a reply.
+_GIVEN_UP = ("error", "abort", "cancelled", "insufficient_system_resource")
 
 
-class Trouble(Enum):
-    PASSING = auto()  # Trying again may work.
-    WEB_PAGE = auto()
-    OVERLOAD = auto()
-    TOO_LONG = auto()
-    THIS_REQUEST = auto()
-    LENGTH_FIELD = auto()
-    KEY = auto()
-    QUOTA = auto()
-    MODEL = auto()
-    ADDRESS = auto()
-    FIELD = auto()
+class Streaming(IntEnum):
+    """Each step down asks less of a server."""
+
+    OFF = 0
+    PLAIN = 1
+    WITH_USAGE = 2
 
 
-def body_of(request: Request, model: Model, length_field: str) -> dict[str, Any]:
+class Dialect(NamedTuple):
+    streaming: Streaming
+    length_field: str = "max_tokens"
+
+
+def body_of(request: Request, model: Model, dialect: Dialect) -> dict[str, Any]:
     """Always for one choice: servers ignore, cap or refuse `n`, and count usage by the request."""
     body: dict[str, Any] = {"model": model.name}
     if model.endpoint == "chat":
@@ -51,107 +35,114 @@ def body_of(request: Request, model: Model, length_field: str) -> dict[str, Any]
     else:
         body["prompt"] = "\n\n".join(filter(None, [request.system, request.prompt]))
     body |= {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed}
-    body[length_field] = request.max_tokens
+    body[dialect.length_field] = request.max_tokens
     if request.stop:
         body["stop"] = request.stop[:_MOST_STOPS]
+    if dialect.streaming is not Streaming.OFF:
+        body["stream"] = True
+    if dialect.streaming is Streaming.WITH_USAGE:
+        body["stream_options"] = {"include_usage": True}
     return {name: body[name] for name in body if name not in model.omit} | request.extra_body
 
 
-def reply_in(payload: bytes, latency: float) -> Reply | None:
-    """None if this is not a whole answer, whatever its status said."""
-    try:
-        answer = json.loads(payload.decode(errors="replace"))
-        choice = answer["choices"][0]
-        message = choice.get("message") or {"content": choice["text"]}
-        text = message.get("content") or message.get("refusal") or ""
-        if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
-        usage = answer.get("usage") or {}
-        if not isinstance(text, str) or choice.get("finish_reason") in ("error", "abort"):
-            return None
+class ReplyBuilder:
+    """Puts a reply together from a stream's chunks. An answer that is not streamed is one chunk."""
+
+    def __init__(self) -> None:
+        self.has_choice = False
+        self.size = 0  # Characters so far. It grows whenever the model has written something.
+        self.finish_reason: str | None = None
+        self.usage: tuple[int | None, int | None] | None = None
+        self._model: str | None = None
+        self._texts: list[str] = []
+        self._thoughts: list[str] = []
+        self._logprobs: list[float] = []
+
+    def add(self, chunk: Any) -> None:
+        """Raises ValueError for an error, and for what is no part of a reply."""
+        try:
+            if chunk.get("error") or ("choices" not in chunk and _is_bare_error(chunk)):
+                raise ValueError
+            for choice in chunk.get("choices") or ():
+                if not choice.get("index"):  # A server may send more than the one that we ask for.
+                    self._add_choice(choice)
+                    break
+            if usage := chunk.get("usage"):
+                counts = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+                if any(counts):  # Ollama fills in zeros until its last chunk.
+                    self.usage = counts
+            self._model = self._model or _text(chunk.get("model"))
+        except (LookupError, TypeError, AttributeError):
+            raise ValueError from None
+
+    def reply(self) -> Reply:
+        prompt_tokens, completion_tokens = self.usage or (None, None)
         return Reply(
-            text=text,
-            reasoning=_text(message.get("reasoning")) or _text(message.get("reasoning_content")),
-            finish_reason=_text(choice.get("finish_reason")),
-            prompt_tokens=_count(usage.get("prompt_tokens")),
-            completion_tokens=_count(usage.get("completion_tokens")),
-            latency=latency,
-            model=_text(answer.get("model")),
-            logprob=_logprob(choice.get("logprobs")),
+            text=_joined(self._texts),
+            reasoning=_joined(self._thoughts) or None,
+            finish_reason=self.finish_reason,
+            prompt_tokens=prompt_tokens,
+            completion_tokens=completion_tokens,
+            model=self._model,
+            logprob=_total(self._logprobs),
         )
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
+
+    def _add_choice(self, choice: dict[str, Any]) -> None:
+        finish_reason = _text(choice.get("finish_reason"))
+        if finish_reason in _GIVEN_UP or choice.get("error"):
+            raise ValueError
+        part = choice.get("delta")
+        if part is None and (part := choice.get("message")):  # The whole, even after deltas.
+            self._texts = []
+        text = (part.get("content") or part.get("refusal")) if part else choice.get("text")
+        if isinstance(text, list):
+            self.size += 1  # Parts of other types are thinking.
+            text = "".join(each["text"] for each in text if each.get("type") == "text")
+        if text:
+            if not isinstance(text, str):
+                raise ValueError
+            self._texts.append(text)
+            self.size += len(text)
+        if part and (thought := _text(part.get("reasoning") or part.get("reasoning_content"))):
+            self._thoughts.append(thought)
+            self.size += len(thought)
+        if tokens := choice.get("logprobs"):
+            self._logprobs += _logprobs(tokens)
+        self.has_choice = self.has_choice or bool(part) or "text" in choice
+        self.finish_reason = self.finish_reason or finish_reason
+
+
+def _is_bare_error(chunk: dict[str, Any]) -> bool:
+    """SGLang and older vLLM do not nest theirs under "error"."""
+    return chunk.get("object") == "error" or "message" in chunk or "detail" in chunk
 
 
 def _text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-def _logprob(tokens: Any) -> float | None:
-    """They come only if `extra_body` asks for them. Odd ones must not cost the reply."""
-    try:
-        logs = tokens.get("token_logprobs") or [each["logprob"] for each in tokens["content"]]
-        total = math.fsum(logs)
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-        return None
-    return total if logs and math.isfinite(total) else None
-
-
 def _count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 2**40 else None
 
 
-def complaint_in(payload: bytes) -> str:
-    """An error's message, with its code: each server nests them in its own way."""
-    text = payload[:20_000].decode(errors="replace")
+def _joined(parts: list[str]) -> str:
+    """Two chunks may each hold half of a character, as a JSON escape."""
+    encoded = "".join(parts).encode("utf-16-le", "surrogatepass")
+    return encoded.decode("utf-16-le", "surrogatepass")
+
+
+def _logprobs(tokens: Any) -> list[float]:
+    """They come only if `extra_body` asks for them. Odd ones must not cost the reply."""
     try:
-        answer = json.loads(text)
-        error = answer.get("error") or answer.get("detail") or answer
-        if isinstance(error, dict):
-            code = _text(error.get("code")) or _text(error.get("type"))
-            error = f"{error['message']} ({code})" if code else error["message"]
-        text = str(error)
-    except (ValueError, LookupError, AttributeError, RecursionError):
-        pass
-    return " ".join(text.split())
+        logs = tokens.get("token_logprobs") or [t["logprob"] for t in tokens.get("content") or ()]
+        return [*map(float, logs)]
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+        return [math.nan]
 
 
-def trouble_of(status: int, complaint: str, fields: Collection[str]) -> Trouble:
-    if status == 402 or "insufficient_quota" in complaint:
-        return Trouble.QUOTA
-    if status in (429, 503):
-        return Trouble.OVERLOAD
-    if status == 413 or "exceed_context_size_error" in complaint:
-        return Trouble.TOO_LONG
-    if status in (200, 501) and complaint.startswith("<"):
-        return Trouble.WEB_PAGE
-    if status < 300 or status >= 500 or status in (408, 409):
-        return Trouble.PASSING
-    if _NO_MODEL.search(complaint):
-        return Trouble.MODEL
-    if status in (401, 403):
-        return Trouble.KEY
-    if status not in (400, 422):
-        return Trouble.ADDRESS
-    if _TOO_LONG.search(complaint):
-        return Trouble.TOO_LONG
-    if "max_completion_tokens" in complaint and "max_tokens" in fields:
-        return Trouble.LENGTH_FIELD
-    settings = {*fields} - {"model", "messages", "prompt"}
-    if _BAD_FIELD.search(complaint) or settings & set(re.findall(r"\w+", complaint)):
-        return Trouble.FIELD
-    return Trouble.THIS_REQUEST
-
-
-def seconds_to_wait(retry_after: str | None) -> float | None:
-    """Retry-After is a number of seconds, or a date."""
-    if retry_after is None:
+def _total(logprobs: list[float]) -> float | None:
+    try:
+        total = math.fsum(logprobs)
+    except (ValueError, OverflowError):
         return None
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return None
-    return max(seconds, 0.0) if math.isfinite(seconds) else None
+    return total if logprobs and math.isfinite(total) else None

@@ -9,9 +9,8 @@ from typing import Any
 import aiohttp
 
 from ksweep._errors import InputError
-from ksweep.generation import openai_api
 from ksweep.generation.access import Access
-from ksweep.generation.openai_api import Trouble
+from ksweep.generation.server_errors import Trouble, complaint_in
 
 _SECONDS = 6
 _HANGS = f"no answer in {_SECONDS} s"
@@ -101,7 +100,7 @@ async def _problem_with(access: Access, url: str) -> str | None:
         # It shows its list without a key.
         status, payload = await _get(access, url, f"{url.removesuffix('/v1')}/props")
     if status == 401 or (status == 403 and access.model.listed):
-        quoted = access.quoted(status, openai_api.complaint_in(payload))
+        quoted = access.quoted(*complaint_in(status, payload))
         return access.explain(Trouble.KEY, url, quoted)
     if status == 404 and not url.endswith("/v1"):
         status, payload = await _get(access, url, f"{url}/v1/models")

@@ -22,11 +22,11 @@ def looks_cut(prompt: str, reported: int | None) -> bool:
     return fills_a_usual_context or reported < 0.8 * len(_UNMERGED_PIECE.findall(prompt))
 
 
-def charged_for(reply: Reply, prompt_estimate: int) -> tuple[int, int]:
+def charged_for(reply: Reply, prompt_estimate: int, max_tokens: int) -> tuple[int, int]:
     """Prompt and completion tokens: the server's count, or else ours."""
-    return (
-        prompt_estimate if reply.prompt_tokens is None else reply.prompt_tokens,
-        estimate(f"{reply.reasoning or ''} {reply.text}")
-        if reply.completion_tokens is None
-        else reply.completion_tokens,
-    )
+    prompt = prompt_estimate if reply.prompt_tokens is None else reply.prompt_tokens
+    if reply.completion_tokens is not None:
+        return prompt, reply.completion_tokens
+    if reply.finish_reason == "length":  # Its thinking may be hidden.
+        return prompt, reply.max_tokens or max_tokens
+    return prompt, estimate(f"{reply.reasoning or ''} {reply.text}")

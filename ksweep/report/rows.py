@@ -37,6 +37,7 @@ class Attempt:
     reply: str | None = None
     completion: str | None = None
     reasoning: str | None = None
+    max_tokens: int | None = None  # As sent.
 
 
 _FIELDS = frozenset(field.name for field in fields(Attempt))
@@ -51,6 +52,7 @@ def attempts_of(reader: Reader, task: PlannedTask) -> Iterator[tuple[Attempt, in
     from ksweep.analysis.candidates import Draws
 
     details = reader.details(task)
+    recipes = reader.recipes() if reader.plan.orders else {}
     rows = [each.row for each in details]
     candidates = {
         rows[candidate][:2]: rows[candidate]
@@ -63,6 +65,7 @@ def attempts_of(reader: Reader, task: PlannedTask) -> Iterator[tuple[Attempt, in
             form, body = reader.text(text)
             known["completion" if form == "completion" else "reply"] = body
             known |= {"pass_number": reader.pass_number, "reasoning": reasoning}
+            known.setdefault("max_tokens", recipes.get(row.arm, {}).get("max_tokens"))
         candidate = candidates.get(row[:2])
         attempt = Attempt(
             task_id=task.name,

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 
-from ksweep.generation.arms import LiveArm, Model, Template
+from ksweep.generation.arms import DEFAULT_MAX_TOKENS, EXTRA_SAMPLING, LiveArm, Model, Template
 from ksweep.generation.asides import JUDGE, TESTS, USUAL_PROMPTS
 from ksweep.generation.templating import BUILT_IN, check_uses_the_task
 from ksweep.settings.models import read_extra_body, read_generator
@@ -16,11 +16,10 @@ _SOURCES = ("model", "samples", "generator")
 _RECORDED_KEYS = ("name", "samples", "role", "draws")
 _KEYS = (
     *("name", *_SOURCES, "role", "draws", "repairs", "temperature", "top_p", "max_tokens"),
-    *("contenders", "stop", "extra_body", "prompt", "system", "repair_prompt"),
+    *(*EXTRA_SAMPLING, "contenders", "stop", "extra_body", "prompt", "system", "repair_prompt"),
 )
 # By role, never by the number of draws: raising that must change nothing else.
 _USUAL_TEMPERATURE = {"program": 0.8, "direct": 0.0, TESTS: 0.8, JUDGE: 0.0}
-_USUAL_MAX_TOKENS = 1024
 _LIKE_A_PATH = re.compile(r"\.[A-Za-z]\w{0,5}$|^\S*/")
 _MOST_DRAWS = 10_000_000
 
@@ -42,6 +41,8 @@ def read_arm(name: str, table: Table, models: Mapping[str, Model]) -> LiveArm | 
     temperature, top_p = table.number("temperature", 0), table.number("top_p", 0)
     if top_p is not None and not 0 < top_p <= 1:
         raise table.wrong_type("top_p", "a number above 0 and at most 1")
+    if (min_p := table.number("min_p", 0)) is not None and min_p > 1:
+        raise table.wrong_type("min_p", "a number from 0 to 1")
     if draws and draws > _MOST_DRAWS:
         raise table.wrong_type("draws", f"at most {_MOST_DRAWS:,}")
     arm = LiveArm(
@@ -52,7 +53,10 @@ def read_arm(name: str, table: Table, models: Mapping[str, Model]) -> LiveArm | 
         repairs=table.count("repairs") or 0,
         temperature=_USUAL_TEMPERATURE[role] if temperature is None else temperature,
         top_p=top_p or 1.0,
-        max_tokens=table.count("max_tokens", 1) or _USUAL_MAX_TOKENS,
+        max_tokens=table.count("max_tokens", 1) or DEFAULT_MAX_TOKENS,
+        has_default_max_tokens=not table.has("max_tokens"),
+        top_k=_top_k(table),
+        min_p=min_p,
         stop=table.texts("stop") if table.has("stop") else None,
         extra_body=read_extra_body(table),
         prompt=_template(table, "prompt"),
@@ -60,6 +64,8 @@ def read_arm(name: str, table: Table, models: Mapping[str, Model]) -> LiveArm | 
         repair_prompt=_template(table, "repair_prompt") or BUILT_IN["repair"],
         contenders=table.count("contenders", 2) or LiveArm.contenders,
     )
+    for key in (key for key in EXTRA_SAMPLING if table.has(key) and key in arm.extra_body):
+        raise table.error(f'"{key}" is also in "extra_body". Remove it there.')
     unfit = {JUDGE: ("repairs", "draws"), TESTS: ("repairs", "contenders")}.get(
         role, ["contenders"]
     )
@@ -76,6 +82,13 @@ def read_arm(name: str, table: Table, models: Mapping[str, Model]) -> LiveArm | 
     if arm.draws > 1 and arm.temperature == 0:
         _log.warning("Arm %s takes %d draws at temperature 0: most will be equal.", name, arm.draws)
     return arm
+
+
+def _top_k(table: Table) -> int | None:
+    top_k = table.values.get("top_k")
+    if top_k is not None and (type(top_k) is not int or not -1 <= top_k < 2**31):
+        raise table.wrong_type("top_k", "a whole number of tokens, or -1 for no limit")
+    return top_k
 
 
 def _model(table: Table, models: Mapping[str, Model]) -> Model:

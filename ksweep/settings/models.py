@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from ksweep.generation.arms import Model, Price
+from ksweep.generation.arms import EXTRA_SAMPLING, Model, Price
 from ksweep.generation.openai_api import PATHS
 from ksweep.settings.tables import Table
 
@@ -12,12 +12,12 @@ _SOURCES = ("base_url", "serve", "generator")
 _DURATIONS = ("request_timeout", "patience", "serve_timeout")
 _KEYS = (
     *(*_SOURCES, "name", "endpoint", "api_key_env", "concurrency", "extra_body", "omit"),
-    *("price", "listed", "serve_on", *_DURATIONS),
+    *("price", "listed", "stream", "serve_on", *_DURATIONS),
 )
-_OMISSIBLE = ("seed", "temperature", "top_p", "stop")
+_OMISSIBLE = ("seed", "temperature", "top_p", "stop", *EXTRA_SAMPLING)
 _OUR_FIELDS = (
     *("model", "messages", "prompt", "n", "stream", "echo"),
-    *("max_tokens", "max_completion_tokens", *_OMISSIBLE),
+    *("max_tokens", "max_completion_tokens", "seed", "temperature", "top_p", "stop"),
 )
 _MOST_CONCURRENCY = 20_000
 
@@ -57,6 +57,7 @@ def read_model(key: str, table: Table) -> Model:
         omit=table.texts("omit"),
         price=_price(table.table("price")) if table.has("price") else None,
         listed=table.flag("listed") or not table.has("listed"),
+        stream=table.flag("stream") or not table.has("stream"),
         **durations,
     )
 

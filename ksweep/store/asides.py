@@ -11,6 +11,12 @@ from ksweep.store.folder import has_table
 from ksweep.store.intake import decode, encode
 from ksweep.store.writer import Writer
 
+# A change to this list would have every stored reply paid for again.
+_HASHED = (
+    *("task_id", "arm", "draw", "attempt", "seed", "system", "prompt"),
+    *("temperature", "top_p", "max_tokens", "stop", "extra_body"),
+)
+
 
 class Aside(NamedTuple):
     text: str
@@ -21,9 +27,8 @@ class Aside(NamedTuple):
 
 
 def key_of(model: Model, request: Request) -> bytes:
-    return digest(
-        model.name, model.generator, model.endpoint, json.dumps(vars(request), sort_keys=True)
-    )
+    asked = json.dumps({name: getattr(request, name) for name in _HASHED}, sort_keys=True)
+    return digest(model.name, model.generator, model.endpoint, asked)
 
 
 def load_aside(connection: sqlite3.Connection, key: bytes) -> Aside | None:

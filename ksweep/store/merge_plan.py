@@ -1,6 +1,5 @@
 """Whether runs can be merged, and the plan of the run that they make."""
 
-import json
 import logging
 import os
 import sqlite3
@@ -15,6 +14,7 @@ from ksweep.executor.runner.wire import unpack
 from ksweep.store import folder
 from ksweep.store.plan import Order, Plan
 from ksweep.store.reader import open_run
+from ksweep.store.recipes import parse_recipe
 from ksweep.store.scope import in_scope
 
 # What a task may differ in: no verdict follows from these, or the grading covers them.
@@ -45,7 +45,7 @@ class Source:
 
     def recipe_of(self, arm: str) -> dict[str, Any]:
         [[body]] = self.connection.execute("SELECT body FROM recipes WHERE arm = ?", [arm])
-        return dict(json.loads(body))
+        return parse_recipe(body)
 
     def prompts_of(self, arm: str) -> dict[str, str]:
         query = "SELECT name, body FROM prompts JOIN tasks ON id = task WHERE arm = ?"

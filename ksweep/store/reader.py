@@ -16,6 +16,7 @@ from ksweep.store.duels import Duel, read_duels
 from ksweep.store.gaps import Gap, Refusals, gaps
 from ksweep.store.intake import decode
 from ksweep.store.plan import Plan, PlannedTask, every_plan, load_plan
+from ksweep.store.recipes import parse_recipe
 from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import AttemptRow, Failure
 
@@ -189,7 +190,7 @@ class Reader:
     def recipes(self) -> dict[str, dict[str, Any]]:
         """Each live arm's settings."""
         rows = self._connection.execute("SELECT arm, body FROM recipes").fetchall()
-        return {arm: json.loads(body) for arm, body in rows if arm in self.plan.orders}
+        return {arm: parse_recipe(body) for arm, body in rows if arm in self.plan.orders}
 
     def prompt(self, task: PlannedTask, arm: str) -> str | None:
         query = "SELECT body FROM prompts WHERE task = ? AND arm = ?"

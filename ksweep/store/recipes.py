@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from ksweep._errors import InputError
-from ksweep.generation.arms import LiveArm
+from ksweep.generation.arms import EXTRA_SAMPLING, LiveArm
 from ksweep.generation.prompts import Prompt
 from ksweep.store.folder import has_table
 from ksweep.store.plan import EVERY_PASS
@@ -32,7 +32,7 @@ class Recipes:
     def settings_of(self, arm: LiveArm) -> dict[str, Any]:
         """Nothing about where the model is served, or with which key."""
         model = arm.model
-        return {
+        settings = {
             "model": model.name,
             "generator": model.generator,
             "endpoint": model.endpoint,
@@ -41,10 +41,30 @@ class Recipes:
             "temperature": arm.temperature,
             "top_p": arm.top_p,
             "max_tokens": arm.max_tokens,
-            "extra_body": model.extra_body | arm.extra_body,
+            "extra_body": arm.extra_fields,
             "omit": sorted(model.omit),
             "repair_prompt": arm.repair_prompt.source,
         }
+        return _with_sampling_apart(settings)
+
+
+def parse_recipe(body: str) -> dict[str, Any]:
+    return _with_sampling_apart(json.loads(body))
+
+
+def _with_sampling_apart(settings: dict[str, Any]) -> dict[str, Any]:
+    """top_k is one setting, whether it was given by name or in extra_body. None: not sent."""
+    extra = dict(settings.get("extra_body", {}))
+    sampling = {name: extra.pop(name, settings.get(name)) for name in EXTRA_SAMPLING}
+    return settings | sampling | {"extra_body": extra}
+
+
+def recipe_of_replies(connection: sqlite3.Connection, arm: str) -> dict[str, Any]:
+    """Empty unless the arm has stored replies."""
+    if not has_table(connection, "recipes") or not _has_attempts(connection, arm):
+        return {}
+    rows = connection.execute("SELECT body FROM recipes WHERE arm = ?", [arm]).fetchall()
+    return parse_recipe(rows[0][0]) if rows else {}
 
 
 def _prompt_settings(prompt: Prompt) -> dict[str, Any]:
@@ -68,7 +88,7 @@ def check_unchanged(connection: sqlite3.Connection, recipes: Recipes) -> None:
             raise InputError(f"the run folder holds arm {arm.name} as recorded samples. {_MEND}")
         if arm.name not in stored:
             continue
-        changes = _changes(json.loads(stored[arm.name]), recipes.settings_of(arm))
+        changes = _changes(parse_recipe(stored[arm.name]), recipes.settings_of(arm))
         if "repair_prompt" in changes and not _has_attempts(connection, arm.name, 1):
             del changes["repair_prompt"]
         if changes and _has_attempts(connection, arm.name):
