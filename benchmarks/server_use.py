@@ -1,12 +1,13 @@
 """How busy ksweep keeps a model server, while it executes what the server sends.
 
-The server is a stand-in on the same cores: 512 slots, and one second a reply. A quarter of the
-first attempts need a repair. Equal programs run once, so the share of different ones sets the load.
+The server is a stand-in on the same cores: 512 slots, and one second a reply, over which it
+streams `--chunks` pieces. A quarter of the first attempts need a repair. Equal programs run once,
+so the share of different ones sets the load.
 Run it with `make benchmark-drawing`, on a machine that is doing nothing else.
 """
 
 import argparse
-import asyncio
+import json
 import os
 import resource
 import subprocess
@@ -17,31 +18,32 @@ from itertools import product
 from pathlib import Path
 
 from live import is_repair, program, sweep_file, times
-from scripted_server import ScriptedServer
+from scripted_server import ScriptedServer, Stream, delta, ending
 
 import ksweep
 
 SLOTS, REPLY_SECONDS, TASKS = 512, 1.0, 250
 TARGET = 0.9
+THOUGHT = f"data: {json.dumps(delta(reasoning_content=' hm'))}\n\n".encode()
 
 
 class Slots:
-    def __init__(self, distinct: int) -> None:
-        self._distinct = distinct
+    def __init__(self, distinct: int, chunks: int) -> None:
+        self._distinct, self._chunks = distinct, chunks
         self.programs: set[str] = set()
-        self._free = asyncio.Semaphore(SLOTS)
         self.starts: list[float] = []
 
-    async def answer(self, body: dict) -> str:
-        async with self._free:
-            self.starts.append(time.perf_counter())
-            await asyncio.sleep(REPLY_SECONDS)
+    async def answer(self, body: dict) -> Stream:
+        # ksweep's concurrency is the number of slots, so no request has to wait for one.
+        self.starts.append(time.perf_counter())
         is_new = len(self.programs) * 100 < len(self.starts) * self._distinct
         text = program(
             body if is_new else body | {"seed": 0}, is_repair(body) or body["seed"] % 4 > 0
         )
         self.programs.add(text)
-        return text
+        pause = REPLY_SECONDS / self._chunks
+        thinking = [pause, THOUGHT] * (self._chunks - 1)
+        return Stream(*thinking, pause, delta(text), *ending())
 
 
 def stolen_seconds() -> float:
@@ -49,8 +51,8 @@ def stolen_seconds() -> float:
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(sandbox: str, draws: int, distinct: int) -> bool:
-    slots = Slots(distinct)
+def measure(sandbox: str, draws: int, distinct: int, chunks: int) -> bool:
+    slots = Slots(distinct, chunks)
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(slots.answer) as server:
         path = sweep_file(
             Path(folder),
@@ -82,13 +84,14 @@ def main() -> int:
     parser.add_argument("--sandboxes", nargs="+", default=["docker", "native"])
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--distinct", type=int, nargs="+", default=[100], metavar="PERCENT")
+    parser.add_argument("--chunks", type=int, default=1)
     flags = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     print(f"{len(os.sched_getaffinity(0))} cores; from the first request to the last reply")
     print("sandbox  requests  executed  seconds   busy  command  stolen")
     runs = product(flags.distinct, flags.sandboxes)
-    met = [measure(sandbox, flags.draws, distinct) for distinct, sandbox in runs]
+    met = [measure(sandbox, flags.draws, distinct, flags.chunks) for distinct, sandbox in runs]
     return 0 if all(met) else 1
 
 
