@@ -4,14 +4,16 @@ from fractions import Fraction
 
 import pytest
 from helpers import asks
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from ksweep.analysis.grouping import groups_for
 from ksweep.executor.choice import prepare
 from ksweep.executor.needs import Needs
-from ksweep.executor.runner.answers import notation, readings
+from ksweep.executor.runner.answers import notation
+from ksweep.executor.runner.wire import unpack
 from ksweep.executor.sandbox import Sandbox
-from ksweep.extraction.final_answer import final_answer
+from ksweep.extraction.answers.final import final_answer
 
 
 @pytest.fixture(scope="module")
@@ -105,14 +107,21 @@ def boxed(judge, task, answer):
     return judge(task, f"So it is $\\boxed{{{answer}}}$.", "reply")
 
 
+def votes(outcomes):
+    outputs = {digest: unpack(body) for each in outcomes for digest, body in each.outputs.items()}
+    groups = groups_for("answer", None, lambda digest: [outputs[digest]])
+    groups.expect(each.behaviour for each in outcomes)
+    return [groups.number(each.behaviour) for each in outcomes]
+
+
 @pytest.mark.parametrize("group", GROUPS, ids=lambda group: group[0])
 def test_equivalent_answers_pass_and_vote_together(judge, group):
     outcomes = {answer: boxed(judge, asks(group[0]), answer) for answer in group}
     assert [answer for answer in group if outcomes[answer].verdict != "pass"] == []
-    assert len({outcome.behaviour for outcome in outcomes.values()}) == 1
+    assert len({*votes(outcomes.values())}) == 1
 
 
-def test_different_answers_fail_and_vote_apart(judge):
+def test_different_answers_fail_and_mean_different_things(judge):
     outcomes = {group[0]: boxed(judge, asks("123"), group[0]) for group in GROUPS}
     assert {outcome.verdict for outcome in outcomes.values()} == {"wrong"}
     by_behaviour = {outcome.behaviour: answer for answer, outcome in outcomes.items()}
@@ -158,7 +167,7 @@ def test_a_reply_without_an_answer_has_no_vote(judge):
     ("reply", "answer"),
     [
         (r"First \boxed{1}, which is wrong. So \boxed{\frac{a}{b}}. Check: 7", r"\frac{a}{b}"),
-        (r"\boxed{2} and then, cut off: \boxed{\frac{1", "2"),
+        (r"\boxed{2} and then, cut off: \boxed{\frac{1", None),
         (r"The roots are $\boxed{1}$ and $\boxed{2}$.", "1, 2"),
         (r"$\boxed 9$", "9"),
         ("#### 1. Adding\n3 + 4 = 7\n#### 7", "7"),
@@ -214,26 +223,6 @@ def test_the_final_answer(reply, answer):
         return text and notation.form_of(text, lambda expression, _: expression)
 
     assert meaning(final_answer(reply)) == meaning(answer)
-
-
-_PIECES = st.sampled_from(
-    [
-        *(r"\boxed{", r"\frac", r"\text{", r"\pm", r"\cup", r"\in", r"\approx", r"\\", "\n"),
-        *(r"\begin{pmatrix}", r"\end{pmatrix}", "answer is ", "#### ", "A:", "Q:", " or "),
-        *"{}()[]$,.=<>/^_&-10x ",
-    ]
-)
-
-
-@settings(max_examples=500)
-@given(st.lists(_PIECES | st.text(max_size=1), max_size=25).map("".join))
-def test_any_reply_has_a_meaning_or_no_answer(reply):
-    answer = final_answer(reply)
-    assert answer is None or answer.strip()
-    first, second = (notation.form_of(answer or reply, lambda *_: None) for _ in range(2))
-    assert first == second
-    assert not readings.contradict(reply, reply)
-    assert all(len(pair) == 2 for pair in readings.other_readings(reply, answer or "1"))
 
 
 @given(st.fractions(max_denominator=10**6), st.integers(1, 9))

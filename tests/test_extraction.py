@@ -1,5 +1,5 @@
 import pytest
-from helpers import asserts
+from helpers import asserts, prints
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +16,13 @@ DOCUMENTED = '''def f(x):
 Or not at all.
     """
     return x'''
+
+QUOTING = [
+    'def f(x):\n    return x.replace("<think>a</think>b", "<|im_end|>")',
+    "def f(x):\n    return re.sub(r'<answer>(.*)</answer>', 'assistantfinal', x)",
+    'def f(x):\n    return """\n<think>\n</think>\n<|endoftext|>\n"""',
+    "def f(x):\n    return x  # up to <|im_end|> or </thought> here",
+]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +82,42 @@ Or not at all.
         (f"try:\n import a\nexcept: pass\n{CODE}", f"try:\n import a\nexcept: pass\n{CODE}"),
         (f"```python\n{CODE}``` That is all.", CODE),
         (f"```python {CODE}\n```", CODE),
+        *(
+            (f"<think>Easy.</think>{opening}{CODE}{closing}", CODE)
+            for opening, closing in (
+                ("<answer>", "</answer>"),
+                ("Here it is: <answer>", "</answer> Done."),
+                ("<solution>```python\n", "```</solution>"),
+                ("<|begin_of_solution|>", "<|end_of_solution|>"),
+                ("<|begin_of_box|>", "<|end_of_box|>"),
+                ("", "<|im_end|>\n<|im_start|>user\ndef f(x): return 0"),
+            )
+        ),
+        (f"```python\ndef f(x): return 0\n```\n<answer>{CODE}</answer>", CODE),
+        (f"```python\n{CODE}\n```\n<answer>See above.</answer>", CODE),
+        *(
+            (f"```python\n{CODE}\n```\n{lead_in}\n```python\ndef f(x):\n    return 0\n```", CODE)
+            for lead_in in (
+                "A common mistake is to write:",
+                "Don't do this:",
+                "Your original code was:",
+                "Note that this would not work:",
+                "To test it, you could stub it:",
+            )
+        ),
+        *(
+            (f"{first}\n```python\ndef f(x): return 0\n```\n{second}\n```python\n{CODE}\n```", CODE)
+            for first, second in (
+                ("", "That is wrong. Here is the corrected code:"),
+                ("", "Alternatively:"),
+                ("", "Oops, a bug. You can write:"),
+                ("A naive version:", "You can do it faster:"),
+                ("", "To avoid overflow, use this:"),
+                ("", "The original code has a flaw, so change it to:"),
+            )
+        ),
+        (f"```python\n{CODE}\n```\nLogging:\n```python\ndef f(x):\n    log(x)\n    ...\n```", CODE),
+        *((f"<think>Hm.</think>```python\n{code}\n```", code) for code in QUOTING),
         ("> ```python\n> def f(x):\n>     return x\n> ```", CODE),
     ],
 )
@@ -114,10 +157,107 @@ def test_there_is_no_code(task, reply):
     assert extract(task, "reply", reply) is None
 
 
-def test_solutions_and_completions_are_left_as_they_are():
-    text = f"'</think>'\r\n```\n{CODE}"
+@pytest.mark.parametrize(
+    "text",
+    [
+        *QUOTING,
+        DOCUMENTED,
+        f"'</think>'\r\n{CODE}",
+        f'HELP = """\n```python\ndef f(x): return 0\n```\n"""\n{CODE}',
+        f"# ```python\n{CODE}\nFENCE = '```'",
+        f"analysis = [THINK]\n{CODE}",
+    ],
+)
+def test_a_program_that_only_quotes_markup_is_left_as_it_is(text):
     assert extract(TASK, "solution", text) == ("solution", text)
     assert extract(STUB, "completion", text) == ("completion", text)
+
+
+def test_a_completion_may_start_inside_the_prefixs_string():
+    text = '    ```\n    f(1)\n    ```\n    """\n    return x'
+    task = asserts("pass", prefix='def f(x):\n    """Use:\n')
+    assert extract(task, "completion", text) == ("completion", text)
+
+
+@pytest.mark.parametrize("form", ["solution", "completion"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"```python\n{CODE}\n```",
+        f"Here's the code: ```python\r\n{CODE}\r\n```\r\nIt's done.",
+        f"{CODE}\n```\nThat is all.",
+        f"<think>It's easy.</think>{CODE}",
+        f"<answer>{CODE}</answer>",
+        f"{CODE}<|im_end|>\n<|endoftext|>",
+        f"{CODE}\n<|endoftext|>Another document.",
+        f"{CODE}</s>",
+    ],
+)
+def test_code_that_is_really_a_reply_is_graded_on_its_code(form, text):
+    assert extract(STUB, form, text).text.strip() == CODE
+
+
+@pytest.mark.parametrize(
+    "text", ["    return x\n```\nOr:\n```python\ndef f(x): return 0\n```", "```\n    return x\n```"]
+)
+def test_a_completion_beside_a_fence_still_continues_the_prefix(text):
+    form, body = extract(STUB, "completion", text)
+    assert (form, body.rstrip()) == ("completion", "    return x")
+
+
+@pytest.mark.parametrize("form", ["solution", "completion"])
+@pytest.mark.parametrize(
+    "text", ["", " \n", "<|endoftext|>", "\n</s>", "```python\n```", "<think>def f"]
+)
+def test_empty_code_is_no_code(form, text):
+    assert extract(STUB, form, text) is None
+
+
+SCRIPT = "n = int(input())\nprint(2 * n)"
+
+
+@pytest.mark.parametrize(
+    ("lead_in", "later", "is_the_program"),
+    [
+        ("Tip: read faster with", "import sys\nprint(sys.stdin.read())", False),
+        ("For debugging:", "n = input()\nprint('got', n)", False),
+        ("The pattern is:", "n = input()\nprint(result)", False),
+        ("With many cases:", "for _ in range(int(input())):\n    ...\n    print(0)", False),
+        ("That overflows, so here is a fix:", "print(int(input()) * 3)", True),
+        ("But n may be a float. You can write:", "print(float(input()) * 2)", True),
+        ("Final code:", "print(int(input()) * 3)", True),
+    ],
+)
+def test_only_a_new_version_displaces_a_script(lead_in, later, is_the_program):
+    reply = f"```python\n{SCRIPT}\n```\n{lead_in}\n```python\n{later}\n```"
+    assert extract(prints(""), "reply", reply).text.strip() == (later if is_the_program else SCRIPT)
+
+
+MODULE = "LIMIT = 1\ndef a(): return LIMIT\nclass B:\n    size = 2"
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [MODULE],
+        [MODULE, "from solution import a\nprint(a(oops))"],
+        [MODULE, "import solution\ndef test_a(): ...\nclass TestB:\n    x = 1\ndef test_b(): 1"],
+        ["def a(): return (\nclass B:\n    size = 0", MODULE],
+        ["LIMIT = 1", "def a(): return LIMIT", "class B:\n    size = 2"],
+        [MODULE.replace("return LIMIT", "return 0"), "def a(): return LIMIT"],
+    ],
+)
+def test_a_module_is_the_main_block_completed_from_the_others(blocks):
+    reply = "\nThen:\n".join(f"```python\n{block}\n```" for block in blocks)
+    namespace = {}
+    exec(extract(asserts("pass", entry_point=""), "reply", reply).text, namespace)
+    assert (namespace["a"](), namespace["B"].size) == (1, 2)
+
+
+def test_a_module_without_fences_and_none_at_all():
+    task = asserts("pass", entry_point="")
+    assert extract(task, "reply", f"Here it is:\n{MODULE}\n\nThat is all.").text.strip() == MODULE
+    assert extract(task, "reply", "I cannot.\n```bash\npip install it\n```") is None
 
 
 @pytest.mark.parametrize(
@@ -145,6 +285,9 @@ def test_other_blocks_give_what_the_program_lacks_and_no_more(blocks, value):
     "body",
     [
         "y = x\n    return y",
+        "     y = x\n    return y",
+        "  y = x\n  return y",
+        "\tif x:\n\t\treturn x",
         "if x:\n        return x\n    return 0",
         "if x:\n    return x\nreturn 0",
     ],

@@ -1,12 +1,15 @@
 """Grouping candidates by their outputs, as `compare` sees them."""
 
 import math
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ksweep.executor.runner.compare import same
+from ksweep.executor.runner.protocol import READINGS
+from ksweep.executor.runner.wire import pack
 
 DIGEST_BYTES = 16
 
@@ -27,6 +30,9 @@ class Groups:
         self._count = 0
         self._leaders: list[tuple[int, list[Any]]] = []
         self._sums = np.empty(16)
+
+    def expect(self, behaviours: Iterable[bytes]) -> None:
+        """Tells it of the votes that are about to be numbered."""
 
     def number(self, behaviour: bytes) -> int:
         """Its group, which it starts if there is none."""
@@ -56,6 +62,73 @@ class Groups:
         starts = range(0, len(behaviour), DIGEST_BYTES)
         loaded = [self._load_output(behaviour[start : start + DIGEST_BYTES]) for start in starts]
         return [output for [output] in loaded] if all(loaded) else []
+
+
+class AnswerGroups(Groups):
+    """Answers that would pass for the same expected answer are one group.
+
+    The true one may not be used, so each answer in the pool is tried in its place, and the one that
+    passes the most votes takes them. Order plays no part, and there are no chains.
+    """
+
+    def __init__(self, tolerance: float | None, load_output: LoadOutput) -> None:
+        super().__init__(tolerance, load_output)
+        self._stands_for: dict[bytes, bytes] = {}
+        self._readings: dict[bytes, tuple[bytes, list[bytes], list[bytes]]] = {}
+        self._passed_by: defaultdict[tuple[bytes, bool], set[bytes]] = defaultdict(set)
+
+    def expect(self, behaviours: Iterable[bytes]) -> None:
+        votes = Counter(behaviours)
+        new = [each for each in votes if each not in self._stands_for]
+        for behaviour in new:
+            meaning, _, accepts = self._read(behaviour)
+            self._passed_by[meaning, True].add(behaviour)
+            for each in (meaning, *accepts):
+                self._passed_by[each, False].add(behaviour)
+        takers = defaultdict(list)
+        for behaviour in new:
+            for expected in self._expected_for(behaviour):
+                takers[expected].append(behaviour)
+
+        def claim(expected: bytes) -> tuple[int, bool, bytes]:
+            is_plain = not any(self._read(expected)[1:])
+            return sum(votes[each] for each in takers[expected]), is_plain, expected
+
+        for expected in sorted(takers, key=claim, reverse=True):
+            if self._stands_for.setdefault(expected, expected) == expected:
+                for behaviour in takers[expected]:
+                    self._stands_for.setdefault(behaviour, expected)
+
+    def number(self, behaviour: bytes) -> int:
+        return super().number(self._stands_for.get(behaviour, behaviour))
+
+    def find(self, behaviour: bytes) -> int | None:
+        if behaviour in self._stands_for:
+            return super().find(self._stands_for[behaviour])
+        leaders = (e for e in self._expected_for(behaviour) if self._stands_for.get(e) == e)
+        return super().find(min(leaders, default=behaviour))
+
+    def _expected_for(self, behaviour: bytes) -> set[bytes]:
+        """The answers for which it would pass."""
+        meaning, gives, _ = self._read(behaviour)
+        keys = [(meaning, False), *((each, True) for each in gives)]
+        return {expected for key in keys for expected in self._passed_by.get(key, ())}
+
+    def _read(self, behaviour: bytes) -> tuple[bytes, list[bytes], list[bytes]]:
+        if behaviour not in self._readings:
+            match self._load_output(behaviour):
+                case [[tag, meaning, gives, accepts]] if tag == READINGS:
+                    found = pack(meaning), [*map(pack, gives)], [*map(pack, accepts)]
+                case [meaning]:
+                    found = pack(meaning), [], []
+                case _:
+                    found = behaviour, [], []
+            self._readings[behaviour] = found
+        return self._readings[behaviour]
+
+
+def groups_for(kind: str, tolerance: float | None, load_output: LoadOutput) -> Groups:
+    return (AnswerGroups if kind == "answer" else Groups)(tolerance, load_output)
 
 
 def _summary(outputs: list[Any], tolerance: float) -> tuple[float, float]:

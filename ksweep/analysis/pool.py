@@ -90,6 +90,7 @@ class PoolBuilder:
             answers = (row for row in candidates if row.arm in direct_arms)
             self._direct = self._direct or next(answers, None)
             candidates = [row for row in candidates if row.arm not in direct_arms]
+        self._groups.expect(row.behaviour for row in candidates if row.eligible and row.behaviour)
         number = self._groups.number
         self._eligible.extend([bool(row.eligible) for row in candidates])
         self._passed.extend([row.verdict == "pass" for row in candidates])

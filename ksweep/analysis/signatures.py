@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ksweep.analysis.grouping import Groups
+from ksweep.analysis.grouping import groups_for
 from ksweep.selectors.subsets import Positions
 from ksweep.tasks.verdicts import AttemptRow
 
@@ -71,6 +71,7 @@ class Candidates:
     texts: Sequence[int]
     # A `tests` task gives no outputs. What its failing assertion got stands for them.
     failed_assertions: Sequence[str | None]
+    kind: str
     tolerance: float | None
     has_several_outputs: bool
     source: Source
@@ -95,9 +96,10 @@ class Candidates:
 
     def _outputs(self) -> list[Hashable]:
         outputs: list[Any] = [row.behaviour for row in self.rows]
-        if self.tolerance is not None:
-            number = Groups(self.tolerance, self.source.output).number
-            outputs = [each and number(each) for each in outputs]
+        if self.tolerance is not None or self.kind == "answer":
+            groups = groups_for(self.kind, self.tolerance, self.source.output)
+            groups.expect(filter(None, outputs))
+            outputs = [each and groups.number(each) for each in outputs]
         stand_ins: Sequence[Hashable] = self.failed_assertions
         if self.has_several_outputs:
             partial = {text for text, own in zip(self.texts, outputs, strict=True) if own is None}

@@ -13,6 +13,7 @@ _HEADINGS = {
     "reference_fails_a_visible_case": "The reference fails a visible case",
     "idle_program_passes": "A program that does nothing passes",
     "assertion_cannot_fail": "An assertion cannot fail",
+    "doubtful_answer": "The expected answer cannot be meant as it stands",
     "hidden_case_is_visible": "A hidden case is also visible",
     "no_hidden_case": "There is no hidden case",
 }

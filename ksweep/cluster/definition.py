@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from ksweep.store import earlier_default, folder
 from ksweep.store.backlog import Backlog, survey
 from ksweep.store.intake import Intake, staged
 from ksweep.store.plan import last_planned
-from ksweep.store.recipes import Recipes, check_unchanged
+from ksweep.store.recipes import Recipes, check_unchanged, was_asked
 from ksweep.tasks.blind import blinded
 from ksweep.tasks.files import sha256
 from ksweep.tasks.reading import read_tasks, select
@@ -152,7 +152,7 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
             }
             for arm in sweep.test_arms
         }
-    recipes = _recipes(sweep, tasks)
+        recipes = _with_earlier_prompts(_recipes(sweep, tasks), tasks, connection)
     tests = read_tests(sweep.tests, all_tasks) if sweep.tests else {}
     if sweep.judge:  # So that a bad template is found now.
         request_for(sweep.judge, tasks[0], 0, 0, first="A", second="B")
@@ -197,6 +197,27 @@ def _with_earlier_defaults(
         test_arms=[*map(resumed, sweep.test_arms)],
         judge=sweep.judge and resumed(sweep.judge),
     )
+
+
+def _with_earlier_prompts(
+    recipes: Recipes, tasks: Sequence[Task], connection: sqlite3.Connection
+) -> Recipes:
+    """An arm that was shown questions without their options goes on so, and keeps its replies."""
+    prompts = dict(recipes.prompts)
+    for arm in recipes.arms:
+        earlier = {}
+        for task in (task for task in tasks if task.choices):
+            with suppress(InputError):  # Its template needs the options.
+                earlier[task.task_id] = first_prompt(arm, replace(task, choices=[]))
+        changed = {name: each for name, each in earlier.items() if each != prompts[arm.name, name]}
+        if names := was_asked(connection, arm.name, changed):
+            prompts |= {(arm.name, name): earlier[name] for name in names}
+            _log.warning(
+                "Arm %s began with prompts that do not list the options of %d tasks, and keeps "
+                "them. To show a model the options, give the arm a new name.",
+                *(arm.name, len(names)),
+            )
+    return replace(recipes, prompts=prompts)
 
 
 def _digest_of_files(

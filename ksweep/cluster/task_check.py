@@ -12,7 +12,11 @@ from ksweep.executor.choice import choose
 from ksweep.executor.jobs import grading_of, idle_job
 from ksweep.executor.pool import Outcome
 from ksweep.executor.references import Measured, reference_work
-from ksweep.tasks.flaws import assertions_that_cannot_fail, hidden_cases_that_are_visible
+from ksweep.tasks.flaws import (
+    assertions_that_cannot_fail,
+    doubt_about_the_answer,
+    hidden_cases_that_are_visible,
+)
 from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import Failure
 
@@ -86,6 +90,8 @@ def _problems(
         yield "reference_fails_a_visible_case", reference.visible_failure
     for assertion in assertions_that_cannot_fail(task):
         yield "assertion_cannot_fail", assertion
+    if doubt := doubt_about_the_answer(task):
+        yield "doubtful_answer", doubt
     shown = [] if task.task_id in given_visible_cases else hidden_cases_that_are_visible(task)
     if shown:
         listed = ", ".join(map(str, shown[:10])) + (", ..." if shown[10:] else "")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-from ksweep.analysis.grouping import Groups
+from ksweep.analysis.grouping import groups_for
 from ksweep.analysis.pool import PoolBuilder
 from ksweep.analysis.scoring import offered_by, score, why_not
 from ksweep.selectors.catalogue import selector_for
@@ -21,7 +21,8 @@ class RunningTotals:
         self._selectors = [selector_for(key) for key in _SHOWN]
         self._stale = dict.fromkeys(stale)  # An ordered set: the longest wait goes first.
         self._pools = [
-            PoolBuilder(plan.arms, Groups(t.tolerance, reader.output)) for t in plan.tasks
+            PoolBuilder(plan.arms, groups_for(t.kind, t.tolerance, reader.output))
+            for t in plan.tasks
         ]
         self._next_draw = [0] * len(plan.tasks)
         self._by_task: dict[int, list[float]] = {}

@@ -4,6 +4,8 @@ import re
 import textwrap
 from typing import NamedTuple
 
+from ksweep.extraction.quoting import is_quoted
+from ksweep.extraction.remarks import is_a_remark
 from ksweep.extraction.statements import looks_finished
 
 _WHOLE_LINE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)[ \t]*+\{?\.?([\w+#-]*+)[^`]*")
@@ -15,8 +17,10 @@ _CODE_AFTER_OPENING = re.compile(
 _QUOTED_FENCE = re.compile(r"^> ?```", re.MULTILINE)
 _OPENING_TAG = re.compile(r"^[ \t]*+(?:\[PYTHON\]|\[BEGIN\]|(?:<pre>)?<code>) ?\n?", re.MULTILINE)
 _CLOSING_TAG = re.compile(r"(?:\[/PYTHON\]|\[DONE\]|</code>(?:</pre>)?)[ \t]*+$", re.MULTILINE)
+_ANSWER_TAG = re.compile(r"<(/?)(?:answer|final_answer|solution|response)>", re.IGNORECASE)
 _PYTHON = re.compile(r"|py\w*(\.\d+)?|ipython\d?|code")
 _TRIPLE_QUOTE = re.compile("\"\"\"|'''")
+_COMPARED_CHARACTERS = 10_000
 
 
 class Segment(NamedTuple):
@@ -36,11 +40,32 @@ def in_python(segments: list[Segment]) -> list[Segment]:
 
 def python_blocks(segments: list[Segment]) -> tuple[list[str], list[str]]:
     """The blocks as they stand, and from the least to the most preferred."""
-    fenced = in_python(segments)
-    blocks = [textwrap.dedent(segment.text) for segment in fenced]
-    # A second version that the token limit cut off does not displace a whole first one.
-    is_cut = fenced and fenced[-1] is segments[-1] and not looks_finished(blocks[-1])
-    return blocks, [blocks[-1], *blocks[:-1]] if is_cut else blocks
+    blocks: list[str] = []
+    offered: list[str] = []
+    shown: list[str] = []
+    lead_in, earlier = "", ("", "")
+    for segment in segments:
+        if not in_python([segment]):
+            lead_in = segment.text if segment.language is None else ""
+            continue
+        blocks.append(code := textwrap.dedent(segment.text))
+        # A second version that the token limit cut off does not displace a whole first one.
+        is_cut = segment is segments[-1] and not looks_finished(code)
+        if is_cut or (offered and is_a_remark(code, lead_in, *earlier)):
+            shown.append(code)
+        else:
+            offered.append(code)
+            earlier = code[:_COMPARED_CHARACTERS], lead_in
+    return blocks, shown + offered
+
+
+def parts_to_search(reply: str) -> list[str]:
+    """What the last tags around an answer hold; then the whole reply, without those tags."""
+    tags = [tag for tag in _ANSWER_TAG.finditer(reply) if not is_quoted(reply, *tag.span())]
+    bounds = [0, *(place for tag in tags for place in tag.span()), len(reply)]
+    pieces = [reply[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
+    held = [piece for tag, piece in zip(tags, pieces[1:], strict=True) if not tag[1]]
+    return [*held[-1:], "\n".join(pieces)]
 
 
 def open_string_after(line: str, open_quote: str | None) -> str | None:

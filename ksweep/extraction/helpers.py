@@ -4,7 +4,7 @@ import builtins
 import keyword
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ksweep.extraction.statements import Statement, bare, names_in, statements
 
@@ -18,7 +18,10 @@ _LOCAL = re.compile(
 _FUTURE = re.compile(r"^from __future__ import [\w, ]+\n", re.MULTILINE)
 
 
-def with_helpers(code: str, blocks: Sequence[str], entry_point: str) -> str:
+def with_helpers(
+    code: str, blocks: Sequence[str], entry_point: str, also: Iterable[str] = ()
+) -> str:
+    """With the names that it uses and lacks, and `also` these."""
     offered = [
         statement
         for block in blocks[-_MOST_BLOCKS:]
@@ -32,7 +35,7 @@ def with_helpers(code: str, blocks: Sequence[str], entry_point: str) -> str:
     defined = {name for statement in own for name in statement.binds}
     latest = {name: each for each in _usable(offered, code) for name in each.binds - defined}
     needed = {each for each in offered if _imports_all_of_a_library(each)}
-    wanted = names_in(code)
+    wanted = names_in(code).union(also)
     while wanted:
         if (found := latest.get(wanted.pop())) and found not in needed:
             needed.add(found)

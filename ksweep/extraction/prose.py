@@ -101,8 +101,28 @@ def _indented_block(lines: list[str], defines: re.Pattern[str]) -> str | None:
     return textwrap.dedent("\n".join(lines[before + 1 : after]) + "\n")
 
 
-def as_body(text: str) -> str | None:
-    """The text as the rest of a function that is already open, if it reads as one."""
+def as_body(text: str, prefix: str) -> str | None:
+    """The text as the rest of the function that the prefix opens, if it reads as that."""
+    if not (body := _body_in(text)):
+        return None
+    last = prefix.rstrip().rpartition("\n")[2]
+    if last.endswith(('"""', "'''")) and _margin(last):
+        body = _moved_to(_margin(last), body)
+    return body if prefix.endswith("\n") else "\n" + body
+
+
+def _moved_to(margin: str, body: str) -> str:
+    """A body must be as deep as the docstring above it."""
+    first, _, rest = body.partition("\n")
+    own = _margin(first)
+    if own == margin:
+        return body
+    if own == f" {margin}" and any(_margin(line) == margin for line in rest.split("\n")):
+        return body[1:]  # A first token that began with a space.
+    return textwrap.indent(textwrap.dedent(body), margin)
+
+
+def _body_in(text: str) -> str | None:
     first, *rest = text.strip("\n").split("\n")
     if first.startswith(("  ", "\t")):
         end = next((number for number, line in enumerate(rest) if not _is_code(line)), None)

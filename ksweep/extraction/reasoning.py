@@ -58,6 +58,10 @@ def _tags_in(reply: str, own: Tags) -> Iterator[tuple[re.Match[str], set[int], b
             yield tag, *known[tag[0]]
 
 
+def has_a_tag(text: str, own: Tags) -> bool:
+    return bool(_patterns(tuple(map(tuple, own)))[0].search(text))
+
+
 def split_reasoning(reply: str, own: Tags = ()) -> tuple[str, str]:
     """The reasoning with its tags, and the rest. A reply that ends while thinking has no rest.
 

@@ -1,76 +1,76 @@
-"""Finding the program in a sample's text.
+"""Finding the program or the answer in a sample's text.
 
-This runs in the driver on untrusted text, so it uses no parser, only line patterns. It never
-mends code: a program that was cut short stays cut short.
+This runs in the driver on untrusted text, so it uses no parser, only patterns, and its time is
+linear in the text. It never mends code: a program that was cut short stays cut short.
 """
 
 import re
-from typing import NamedTuple
 
-from ksweep.extraction import fences, prose
-from ksweep.extraction.final_answer import final_answer
-from ksweep.extraction.helpers import with_helpers
-from ksweep.extraction.reasoning import Tags, split_reasoning
+from ksweep.extraction import fences, prose, tokens
+from ksweep.extraction.answers.final import final_answer
+from ksweep.extraction.functions import function_in
+from ksweep.extraction.modules import module_in
+from ksweep.extraction.program import Program
+from ksweep.extraction.reasoning import Tags, has_a_tag, split_reasoning
 from ksweep.extraction.scripts import script_in
-from ksweep.extraction.statements import statements
-from ksweep.extraction.tokens import without_tokens
+from ksweep.extraction.statements import bare
 from ksweep.tasks.task import Task
 
-
-class Program(NamedTuple):
-    form: str  # solution, completion, direct or answer
-    text: str
+_MARKUP = re.compile(r"```|~~~|</answer>")
+_MARKUP_IN_CODE = re.compile(r"^[ \t]*+(?:```|~~~+\w*+$)|```\w*+[ \t\r]*+$|</answer>", re.MULTILINE)
 
 
 def extract(task: Task, form: str, text: str, tags: Tags = ()) -> Program | None:
-    """None: there is no code, or no answer."""
+    """None: there is no code, or no answer. `tags` are the user's own, around reasoning."""
     text = text.removeprefix("\ufeff")
-    if form in ("reply", "direct") or task.kind == "answer":
-        text = said_in(text, tags, keeps_boxes=task.kind == "answer")
-    if not text.strip():
-        return None
     if task.kind == "answer":
-        answer = final_answer(text)
+        answer = final_answer(said_in(text, tags), task.choices)
         return Program("answer", answer) if answer else None
-    if form != "reply":
-        return Program(form, text)
-    if task.kind == "stdio":
-        script = script_in(text)
-        return Program("solution", script) if script else None
-    return _from_reply(task, text)
+    if form == "reply":
+        return _from_reply(task, said_in(text, tags, keeps_boxes=False))
+    if form == "direct":
+        return _unless_empty(form, said_in(text, tags, keeps_boxes=False))
+    return _from_code(task, form, tokens.without_last_tokens(text), tags)
 
 
 def said_in(reply: str, tags: Tags, keeps_boxes: bool = True) -> str:
     """The reply without its reasoning and its special tokens."""
     _, text = split_reasoning(reply.replace("\r\n", "\n").replace("\r", "\n"), tags)
-    return without_tokens(text, keeps_boxes)
+    return tokens.without_tokens(text, keeps_boxes)
+
+
+def _unless_empty(form: str, text: str) -> Program | None:
+    return Program(form, text) if text.strip() else None
+
+
+def _from_code(task: Task, form: str, text: str, tags: Tags) -> Program | None:
+    """It is taken as it is, unless it has a reply's markup where no program can."""
+    if not (_MARKUP.search(text) or has_a_tag(text, tags) or tokens.has_an_end_token(text)):
+        return _unless_empty(form, text)
+    before = task.prefix if form == "completion" else ""
+    code = bare(before + text).split("\n", before.count("\n"))[-1]  # It may start in a string.
+    if split_reasoning(code, tags)[0]:
+        return _from_reply(task, said_in(text, tags, keeps_boxes=False))
+    if not _MARKUP_IN_CODE.search(code):
+        is_ended = tokens.has_an_end_token(code)
+        return _unless_empty(form, tokens.up_to_the_end_token(text) if is_ended else text)
+    reply = said_in(text, tags, keeps_boxes=False)
+    start = fences.split(reply)[0].text
+    is_indented = start.lstrip("\n").startswith(("  ", "\t"))
+    if before and is_indented and (body := prose.as_body(start, before)):
+        return Program(form, body)  # A fence closes it.
+    return _from_reply(task, reply)
 
 
 def _from_reply(task: Task, reply: str) -> Program | None:
-    segments = fences.split(reply)
-    fenced = fences.in_python(segments)
-    blocks, in_order = fences.python_blocks(segments)
-    if code := _last_to_define(task.entry_point, in_order, "definition"):
-        return Program("solution", with_helpers(code, blocks, task.entry_point))
-    loose = [prose.code_in(segment.text, task.entry_point) for segment in segments]
-    for choices, kind in ((loose, "definition"), (blocks, "assignment"), (loose, "assignment")):
-        if code := _last_to_define(task.entry_point, choices, kind):
-            return Program("solution", with_helpers(code, blocks, task.entry_point))
-    if task.continues:
-        for segment in (segments[0], *fenced):
-            if body := prose.as_body(segment.text):
-                return Program("completion", body if task.prefix.endswith("\n") else "\n" + body)
-    # Code that lacks a working entry point is still code: it fails when it is run, saying so.
-    others = [
-        *filter(None, [_last_to_define(task.entry_point, [*loose, *blocks], "stub")]),
-        *(segment.text for segment in fenced if segment.language),
-        *(code for code in loose if re.search(r"^(def|class) ", code, re.MULTILINE)),
-    ]
-    return Program("solution", others[0]) if others else None
-
-
-def _last_to_define(name: str, choices: list[str], kind: str) -> str | None:
-    for code in reversed(choices):
-        if name in code and any(name in s.binds and s.kind == kind for s in statements(code)):
-            return code
+    for part in fences.parts_to_search(reply):
+        if part.strip() and (program := _program_in(task, part)):
+            return program
     return None
+
+
+def _program_in(task: Task, reply: str) -> Program | None:
+    if task.kind != "stdio" and task.entry_point:
+        return function_in(reply, task)
+    code = script_in(reply) if task.kind == "stdio" else module_in(reply)
+    return Program("solution", code) if code else None

@@ -11,14 +11,13 @@ _READS = re.compile(r"\binput\b(?!=)|\bstdin\b|\bopen\(0|\bos\.read\b|\bfileinpu
 _PRINTS = re.compile(r"\bprint\b|\bstdout\b|\bopen\(1|\bos\.write\b")
 _IS_A_TEST = re.compile(r"\bstdin ?= ?(io\.)?StringIO\((?!.*\bread\b)|\bsubprocess\.|\bpatch\(")
 _CODE_AFTER_FENCE = re.compile(r"\A\s*+```(?!py\w*+ )(?=[^`\n]*?[ (=])")
-_ANSWER_TAG = re.compile(r"^<answer>|</answer>$", re.MULTILINE)
 _PLAIN_TEXT = (None, "text", "txt", "plaintext")
 _MOST_BLOCKS = 20
 
 
 def script_in(reply: str) -> str | None:
     """The last block that reads and prints; failing that, the one most like a whole program."""
-    marked = _CODE_AFTER_FENCE.sub("```python\n", _ANSWER_TAG.sub("\n", reply))
+    marked = _CODE_AFTER_FENCE.sub("```python\n", reply)
     segments = fences.split(marked)[-2 * _MOST_BLOCKS :]
     blocks, in_order = fences.python_blocks(segments)
     tagged = {textwrap.dedent(each.text) for each in fences.in_python(segments) if each.language}

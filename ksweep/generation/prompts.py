@@ -58,7 +58,7 @@ def _usual_template(arm: LiveArm, task: Task) -> Template:
     if arm.role == "direct":
         return BUILT_IN["direct"]
     if task.kind == "answer":
-        return BUILT_IN["reasoned"]
+        return BUILT_IN["multiple_choice" if task.choices else "reasoned"]
     if task.starter:
         return BUILT_IN["fix_starter"]
     if task.kind == "stdio":

@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from importlib import resources
+from string import ascii_uppercase
 from typing import Any
 
 import jinja2
@@ -47,13 +48,22 @@ def call_of(task: Task, case: Any) -> str:
     return f"{task.callee}({', '.join(map(repr, case['args']))})"
 
 
+def _with_choices(task: Task) -> str:
+    lines = (
+        f"({letter}) {text}" for letter, text in zip(ascii_uppercase, task.choices, strict=False)
+    )
+    return "\n".join([task.prompt.rstrip(), "", *lines]) if task.choices else task.prompt
+
+
 def view_of(task: Task) -> dict[str, Any]:
     """Built field by field: hidden expected values, the checker and the reference never enter."""
     given = {"call": "args", "stdio": "stdin"}.get(task.kind)
     view = {
         "task_id": task.task_id,
         "kind": task.kind,
-        "prompt": task.prompt,
+        "prompt": _with_choices(task),
+        "question": task.prompt,
+        "choices": task.choices,
         "entry_point": task.entry_point,
         "callee": task.callee,
         "prefix": task.prefix,

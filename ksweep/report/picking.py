@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ksweep.analysis.candidates import Draws
-from ksweep.analysis.grouping import Groups
+from ksweep.analysis.grouping import groups_for
 from ksweep.analysis.pool import Pool, PoolBuilder
 from ksweep.analysis.scoring import pick_of, why_not
 from ksweep.report.gathering import gathered
@@ -56,7 +56,7 @@ def _picking(reader: Reader, task: PlannedTask, records: Records) -> Picking | N
     if not records.rows:
         return None
     draws = Draws.of(records.rows)
-    builder = PoolBuilder(reader.plan.arms, Groups(task.tolerance, reader.output))
+    builder = PoolBuilder(reader.plan.arms, groups_for(task.kind, task.tolerance, reader.output))
     programs = _programs(reader, records, draws)
     pool = gathered(reader, task, builder.add_draws(records.rows, draws).pool(), programs).pool
     return Picking(pool, [*programs.rows], [*programs.texts])

@@ -11,7 +11,7 @@ import numpy as np
 
 from ksweep.analysis.candidates import Draws
 from ksweep.analysis.counting import distinct
-from ksweep.analysis.grouping import Groups
+from ksweep.analysis.grouping import groups_for
 from ksweep.analysis.intervals import Values
 from ksweep.analysis.pool import COSTS, Pool, PoolBuilder
 from ksweep.analysis.results import Variety
@@ -96,6 +96,7 @@ def pooled(
         rows=ends.rows,
         texts=ends.texts,
         failed_assertions=ends.failed_assertions,
+        kind=task.kind,
         tolerance=task.tolerance,
         has_several_outputs=task.kind != "tests" and len(definition.hidden) > 1,
         source=_Source(reader, task),
@@ -114,7 +115,7 @@ def pooled(
             signatures=distinct(signatures[among]),
         )
 
-    builder = PoolBuilder(roles, Groups(task.tolerance, reader.output))
+    builder = PoolBuilder(roles, groups_for(task.kind, task.tolerance, reader.output))
     pool = builder.add_draws(records.rows, draws).pool()
     pool, given_up = gathered(reader, task, pool, ends.at(np.flatnonzero(~is_direct)))
     pool = dataclasses.replace(pool, name=task.name, family=definition.family)

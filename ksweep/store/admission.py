@@ -57,7 +57,10 @@ def admit(
         recipes.check_unchanged(connection, live)
         planned = [
             _plan_task(
-                connection, task, _link_key(grading, asked), references.by_task.get(task.task_id)
+                connection,
+                task,
+                _link_key(grading, asked, task.choices),
+                references.by_task.get(task.task_id),
             )
             for task, grading in tasks
         ]
@@ -106,9 +109,9 @@ def admit_matrices(
     return plan
 
 
-def _link_key(grading: Grading, plan: Plan) -> bytes:
+def _link_key(grading: Grading, plan: Plan, choices: Sequence[str] = ()) -> bytes:
     """What a text's verdict depends on. A program's depends on the grading alone, and is reused."""
-    return digest(grading.key, plan.settings.get("extraction"), plan.reasoning_tags)
+    return digest(grading.key, plan.settings.get("extraction"), plan.reasoning_tags, choices)
 
 
 def _with_earlier_arms(plan: Plan, previous: Plan) -> Plan:

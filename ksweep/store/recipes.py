@@ -78,6 +78,17 @@ def _has_attempts(
     return bool(connection.execute(query, (arm, least_attempt)).fetchall())
 
 
+def was_asked(connection: sqlite3.Connection, arm: str, prompts: Mapping[str, Prompt]) -> list[str]:
+    """The tasks for which an arm that has replies was given just these prompts."""
+    if not prompts or not recipe_of_replies(connection, arm):
+        return []
+    return [
+        name
+        for name, _, body in connection.execute(_STORED_PROMPTS, [arm]).fetchall()
+        if name in prompts and json.loads(body) == _prompt_settings(prompts[name])
+    ]
+
+
 def check_unchanged(connection: sqlite3.Connection, recipes: Recipes) -> None:
     if not has_table(connection, "recipes"):
         return

@@ -7,6 +7,7 @@ from ksweep.tasks.fields import Record
 from ksweep.tasks.task import Task
 
 _NO_TEST = "pass"
+_STAND_IN = "A"  # It also fits a task with options.
 _UNKNOWN = {"is_unknown": True}  # No checker is asked about such a case.
 
 
@@ -19,8 +20,10 @@ def with_stand_in_answers(record: Record) -> Record:
         values["test"] = f"def check(candidate): {_NO_TEST}"
     elif record.has("TestingTable") and not record.has("TestAnswer"):
         values["TestAnswer"] = values["TestingTable"]
+    elif "final_answer" in values:
+        values["final_answer"] = _STAND_IN
     elif values.keys() & {"question", "problem"} and not values.keys() & {"answer", "solution"}:
-        values["answer"] = "0"
+        values["answer"] = _STAND_IN
     return replace(record, values=values)
 
 
@@ -31,7 +34,7 @@ def _fill_native(values: dict[str, Any]) -> None:
     if not hidden:
         hidden = {"tests": [_NO_TEST], "answer": [{}]}.get(str(kind), visible)
     if isinstance(hidden, list):
-        stand_in = {"expected": [] if kind == "call" else "0"}
+        stand_in = {"expected": [] if kind == "call" else _STAND_IN}
         values["hidden"] = [each | stand_in if isinstance(each, dict) else each for each in hidden]
 
 

@@ -1,13 +1,20 @@
 """What is wrong with a task that can be seen without running anything."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from ksweep.tasks import source
+from ksweep.tasks.expected import strings_in
 from ksweep.tasks.task import Task
 
 _LONGEST_QUOTE = 120
+_WORD = re.compile(r"(?<![\\\w{])[A-Za-z]{3,}")
+_MOST_WORDS = 6
+_MISSING = ("", "[]", "nan", "NaN", "null", "N/A", "None")
+_OBJECT = re.compile(r"""\s*[\[{]+\s*['"]""")
+_ESCAPED = re.compile("[\a\b\f\v]|\t(?:ext|imes|heta)|\right")
 
 
 def assertions_that_cannot_fail(task: Task) -> Iterator[str]:
@@ -49,6 +56,30 @@ def _is_always_true(test: ast.expr) -> bool:
         case ast.Compare(left, [ast.Eq() | ast.Is() | ast.LtE() | ast.GtE()], [right]):
             return ast.dump(left) == ast.dump(right)
     return False
+
+
+def doubt_about_the_answer(task: Task) -> str | None:
+    """Why an `answer` task's expected answer cannot be meant as it stands."""
+    if task.kind != "answer" or task.checker is not None:
+        return None
+    expected = task.hidden[0]["expected"]
+    braces = re.sub(r"\\[{}]", "", expected)
+    doubts = {
+        "stands for a missing value": expected.strip("$ \n") in _MISSING,
+        "is a printed list or object": strings_in(expected) or _OBJECT.match(expected),
+        r"has a control character, as when \frac loses its backslash": _ESCAPED.search(expected),
+        "has braces that do not match": braces.count("{") != braces.count("}"),
+        "is prose, which only the same words match": len(_WORD.findall(expected)) > _MOST_WORDS,
+        "looks like an index, where the options have letters": _is_an_index(expected, task.prompt),
+    }
+    doubt = next(filter(doubts.get, doubts), None)
+    return doubt and f"{expected[:_LONGEST_QUOTE]!r} {doubt}"
+
+
+def _is_an_index(expected: str, prompt: str) -> bool:
+    options = re.findall(r"^\(?[A-J][).] (.*)", prompt, re.MULTILINE)
+    is_a_digit = len(expected) == 1 and expected.isdigit()
+    return is_a_digit and len(options) > 2 and not any(expected in each for each in options)
 
 
 def hidden_cases_that_are_visible(task: Task) -> list[int]:

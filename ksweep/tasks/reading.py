@@ -22,7 +22,9 @@ from ksweep.tasks.formats import (
     livecodebench,
     mbpp,
     monkeys,
+    multiple_choice,
     native,
+    olympiadbench,
     worked,
 )
 from ksweep.tasks.sizes import check_sizes
@@ -39,6 +41,8 @@ _FORMATS: dict[ModuleType, tuple[str, ...]] = {
     codecontests: ("name",),
     livecodebench: ("question_id",),
     monkeys: (),
+    multiple_choice: (),
+    olympiadbench: ("id",),
     worked: (),
 }
 _SPLIT = re.compile(r"(?:^|/)(train|test|validation|valid)(?=/|-\d|\.jsonl|\.parquet)")

@@ -33,6 +33,7 @@ class Task:
     method: str | None = None  # Of the entry point, which is then a class.
     # Source of `call(program, *args)`, which reaches the entry point through the program's globals.
     adapter: str | None = None
+    choices: list[str] = field(default_factory=list)  # Then the expected answer is a letter.
 
     @property
     def callee(self) -> str:

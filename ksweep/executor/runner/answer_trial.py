@@ -3,11 +3,12 @@
 import signal
 from collections.abc import Callable
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from . import wording
 from .answers import notation
-from .answers.readings import contradict, other_readings
+from .answers.readings import Readings, contradict, readings_of
 from .nursery import Nursery
 from .outcomes import is_candidates, result
 from .peer import PROCESS
@@ -37,28 +38,21 @@ class AnswerTrial(Trial):
 
     def _judge(self) -> Results:
         [case] = self._task.spec["hidden"]
-        if "meaning" not in case:
-            case["meaning"] = {"expected": self._meaning(case["expected"])}
-        meaning = self._meaning(self._text)
-        outcome = self._watched(partial(self._compare, case, meaning))
-        if outcome["verdict"] != WRONG or self._task.spec["checker"] is not None:
-            return [], [outcome]
-        for answer, expected in other_readings(self._text, case["expected"]):
-            if self._is_same({"expected": self._meaning(expected)}, self._meaning(answer)):
-                outcome.update(result(PASS))
-                break
-        return [], [outcome]
+        if "readings" not in case:
+            case["readings"] = readings_of(case["expected"], self._meaning)
+        readings = readings_of(self._text, self._meaning)
+        return [], [self._watched(partial(self._compare, case, readings))]
 
-    def _is_same(self, case: Any, meaning: Any) -> bool:
-        return self._task.compare(case, meaning, self._task.normalise(meaning, {})[0])[0] == PASS
+    def _is_same(self, meaning: Any, expected: Any) -> bool:
+        form = self._task.normalise(meaning, {})[0]
+        return self._task.compare({"expected": expected}, meaning, form)[0] == PASS
 
-    def _compare(self, case: Any, meaning: Any) -> CaseResult:
-        _, digest = self._task.normalise(meaning, self._outputs)
+    def _compare(self, case: Any, readings: Readings) -> CaseResult:
+        _, digest = self._task.normalise(readings.as_output(), self._outputs)
+        agrees = any(starmap(self._is_same, readings.pairs_with(case["readings"])))
         if self._task.spec["checker"] is not None:
             outcome = self._ask_checker(case, self._text)
-        elif self._is_same(case["meaning"], meaning) and not contradict(
-            self._text, case["expected"]
-        ):
+        elif agrees and not contradict(self._text, case["expected"]):
             outcome = result(PASS)
         else:
             outcome = result(WRONG, wording.difference(self._text, case["expected"]))

@@ -18,6 +18,7 @@ MAX_SCRATCH_FILES: Final = 4096
 MAX_TASKS: Final = 256  # Processes and threads of one candidate, together.
 JUDGE_BYTES: Final = 1024 * MEGABYTE
 
+READINGS: Final = "readings"  # Heads the output of an answer that can be read in several ways.
 CRASH_MARK: Final = "the judge crashed"
 
 # A judge hands back the jobs that it has not started after this long.

@@ -12,7 +12,7 @@ from typing import Any
 
 from ksweep._errors import InputError, KsweepError
 from ksweep.analysis.candidates import Draws
-from ksweep.analysis.grouping import Groups
+from ksweep.analysis.grouping import groups_for
 from ksweep.executor.jobs import digest
 from ksweep.report.assembly import assemble
 from ksweep.report.census import Part
@@ -106,11 +106,19 @@ def _marks(task: PlannedTask, picking: Picking | None, rankers: list[Selector]) 
 def _rows(reader: Reader, task: PlannedTask, marks: _Marks) -> Iterator[dict[str, Any]]:
     """The export's rows, each with a name for its outputs that equal ones share."""
     rows = reader.attempts(task)
-    groups, leaders = Groups(task.tolerance, reader.output), dict[int | None, bytes]()
+    groups, leaders = (
+        groups_for(task.kind, task.tolerance, reader.output),
+        dict[int | None, bytes](),
+    )
     # Closeness is not transitive, so the votes form their groups first, as in the report.
-    for row in (rows[place] for place in Draws.of(rows).candidates):
-        if row.behaviour and row.eligible and reader.plan.arms[row.arm] == "program":
-            leaders.setdefault(groups.number(row.behaviour), row.behaviour)
+    votes = [
+        row.behaviour
+        for row in (rows[place] for place in Draws.of(rows).candidates)
+        if row.behaviour and row.eligible and reader.plan.arms[row.arm] == "program"
+    ]
+    groups.expect(votes)
+    for behaviour in votes:
+        leaders.setdefault(groups.number(behaviour), behaviour)
     for (attempt, _), row in zip(attempts_of(reader, task), rows, strict=True):
         outputs = row.behaviour and leaders.get(groups.find(row.behaviour), row.behaviour)
         named = digest(outputs).hex() if outputs else None

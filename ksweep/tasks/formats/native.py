@@ -7,6 +7,8 @@ import re
 from typing import Any
 
 from ksweep.tasks import source
+from ksweep.tasks.choices import read_choices, right_letter
+from ksweep.tasks.expected import marked_answer, written_answer
 from ksweep.tasks.fields import Record
 from ksweep.tasks.task import COMPARES, KINDS, KINDS_WITH_AN_ENTRY_POINT, Task
 
@@ -47,6 +49,8 @@ def read(record: Record, task_id: str) -> Task:
         raise record.error(f'task {task_id} has no hidden case. Add at least one to "hidden".')
     if kind == "answer" and (task.visible or task.hidden[1:]):
         raise record.error(f"task {task_id} can have one answer. Give it one hidden case alone.")
+    if kind == "answer":
+        task = _with_its_answer_read(record, task)
     if task.method is not None and not task.method.isidentifier():
         raise record.wrong_type("method", "the bare name of a method")
     _check_code(record, task)
@@ -70,8 +74,20 @@ def _cases(record: Record, kind: str, group: str) -> list[Any]:
                 f"{group} case {number} has the wrong shape. Write it as {{{shape}}}."
             )
         case = Record(f"{record.place}, {group} case {number}", values)
-        cases.append({name: case.text_or_number(name) for name in fields})
+        read_field = written_answer if kind == "answer" else Record.text_or_number
+        cases.append({name: read_field(case, name) for name in fields})
     return cases
+
+
+def _with_its_answer_read(record: Record, task: Task) -> Task:
+    texts, labels = read_choices(Record(record.place, {"choices": record.values.get("choices")}))
+    expected = task.hidden[0]["expected"]
+    if texts:
+        case = Record(record.place, record.items("hidden")[0])
+        expected = right_letter(case, "expected", texts, labels)
+    elif task.checker is None and ("####" in expected or expected.count("\\boxed") == 1):
+        expected = marked_answer(expected) or expected
+    return dataclasses.replace(task, choices=texts, hidden=[{"expected": expected}])
 
 
 def _check_code(record: Record, task: Task) -> None:

@@ -1,11 +1,11 @@
 """GSM8K and MATH: a question, and a worked solution that ends in its answer."""
 
-from ksweep.tasks.boxed import last_boxed
+from ksweep.tasks.expected import marked_answer, written_answer
 from ksweep.tasks.fields import Record
 from ksweep.tasks.task import Task
 
 _QUESTIONS = ("question", "problem")
-_ANSWERS = ("answer", "gt_answer", "solution")
+_ANSWERS = ("answer", "final_answer", "gt_answer", "solution")
 
 
 def recognises(record: Record) -> bool:
@@ -25,10 +25,8 @@ def read(record: Record, task_id: str) -> Task:
 def _answer(record: Record) -> str | None:
     """MATH has a few solutions with an empty box."""
     for name in filter(record.has, _ANSWERS):
-        text = record.text_or_number(name).strip()
+        text = written_answer(record, name).strip()
         is_worked = name == "solution" or "\n" in text
-        _, mark, marked = text.rpartition("\n")[2].rpartition("####")
-        answer = marked.strip() if mark else last_boxed(text)
-        if answer := answer or ("" if is_worked else text):
+        if answer := marked_answer(text) or ("" if is_worked else text):
             return answer
     return None

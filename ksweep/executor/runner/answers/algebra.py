@@ -18,6 +18,7 @@ from . import notation
 _KEPT_DIGITS, _WORKING_DIGITS = 40, 90
 _LARGEST_DENOMINATOR = 10**20
 _MOST_BITS = 1_000_000
+_LARGEST_ROOT = 1000
 _LARGEST_FACTORIAL = 20_000
 # Each point's size, and the bits of a name's code that make it negative. Large values and mixed
 # signs tell |x - 5| from 5 - x and |xy| from xy; whole numbers tell floors apart.
@@ -34,6 +35,14 @@ class _Parser(_Latex2Sympy):  # type: ignore[misc]
         """The library takes 2(3) for a mixed number, 5, whatever it is configured to do."""
         parts = [*map(self.convert_postfix, factors[start:])]
         return parts[0] if len(parts) == 1 else sympy.Mul(*parts, evaluate=False)
+
+
+class _Power(sympy.Function):  # type: ignore[misc]
+    """One that is only worked out in digits: sympy would look for exact roots of a huge degree."""
+
+    def _eval_evalf(self, bits: int) -> Any:
+        base, exponent = (part.evalf(bits // 3 + 10) for part in self.args)
+        return (base**exponent).evalf(bits // 3)
 
 
 def form_of(text: str) -> Any:
@@ -83,8 +92,12 @@ def _at(node: Any, point: int) -> Any:
         size = max(parts[0].p.bit_length(), parts[0].q.bit_length()) if parts[0].is_Rational else 2
         if abs(parts[1].evalf()) * size > _MOST_BITS:
             raise OverflowError
-        if parts[1].is_Rational and parts[1].q % 2 and parts[0].is_negative:
-            return sympy.real_root(parts[0], parts[1].q) ** parts[1].p
+        base, exponent = parts
+        if exponent.is_Rational:
+            power = _Power if exponent.q > _LARGEST_ROOT else sympy.Pow
+            if exponent.q % 2 and base.is_negative:
+                return (-1) ** (exponent.p % 2) * power(-base, exponent)
+            return power(base, exponent)
     if isinstance(node, sympy.factorial | sympy.binomial) and parts[-1] > _LARGEST_FACTORIAL:
         raise OverflowError
     return parts[0] if isinstance(node, sympy.UnevaluatedExpr) else node.func(*parts)

@@ -1,6 +1,7 @@
 """Taking the typesetting out of a written answer, so that one thing has one spelling."""
 
 import re
+import unicodedata
 from typing import Any
 
 _SIGNS = str.maketrans(
@@ -22,14 +23,18 @@ _SIGNS = str.maketrans(
         "÷": "/",
         "²": "^2",
         "³": "^3",
-        "½": r"\frac12",
-        "¼": r"\frac14",
-        "¾": r"\frac34",
+        "≠": r"\ne ",
+        "∅": r"\emptyset ",
+        "\u211d": r"\mathbb{R}",
+        **{
+            part: r"\frac{{{}}}{{{}}}".format(*unicodedata.normalize("NFKC", part).split("\u2044"))
+            for part in map(chr, (*range(0xBC, 0xBF), *range(0x2150, 0x215F)))
+        },
     }
 )
 _GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
 _END = r"(?![A-Za-z])"
-_DEGREES = r"(?:\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\degree)"
+DEGREES = r"(?:\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\degree)"
 _ARGUMENT = r"\s*+(\d|[A-Za-z]|\\pi)"
 _REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
@@ -44,8 +49,9 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"^\s*\*\*|\*\*[\s.]*$|\\?[$%]|\\[()\[\]]", ""),
         (rf"\\(left|right|[bB]igg?[lr]?|(display|text)style){_END}|\\!", ""),
         (rf"\\[,;: ]|\\q?quad{_END}", " "),
-        (rf"(sin|cos|tan)([ (]*)([\d.]+){_DEGREES}", r"\1\2\\frac{\3\\pi}{180}"),
-        (rf"{_DEGREES}(?: ?[CF]\b)?|\^\{{\\text\{{(st|nd|rd|th)\}}\}}", " "),
+        (rf"(sin|cos|tan)([ (]*)([\d.]+){DEGREES}", r"\1\2\\frac{\3\\pi}{180}"),
+        (rf"{DEGREES}(?: ?[CF]\b)?", " "),
+        (r"(?<=\d)\^(?:\{?\\(?:text|mathrm) ?)?\{ ?(?:st|nd|rd|th) ?\}\}?", " "),
         (r"(?<![\d.])\d{1,3}( \d{3})+(?![\d/])", lambda groups: groups[0].replace(" ", "")),
         (r"\\(?:text)?color\{\w+\}", ""),
         (rf"\\(?:boxed|fbox|mathbf|boldsymbol|bm|underline)\s*{_GROUP}", r"\1"),
@@ -61,14 +67,25 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"\^\s*(?:\(([^()]*)\)|(-?\d+))", r"^{\1\2}"),
         (rf"<=|\\le(q|qslant)?{_END}", "≤"),
         (rf">=|\\ge(q|qslant)?{_END}", "≥"),
+        (rf"\\neq?{_END}|\\not ?=|(?<= )!=", "≠"),
         (rf"\\lt{_END}", "<"),
         (rf"\\gt{_END}", ">"),
         (rf"\\langle{_END}", "("),
         (rf"\\rangle{_END}", ")"),
         (r"(?i)(?<![\\\w])inf(inity)?\b", r"\\infty"),
         (r"\s+", " "),
+        # A label, as in "Minimum: 2", and a joining word that shares its braces with a unit.
+        (r"\\text\{([^{}]+?),? (and|or) ?\}(?=.*\d)", r"\\text{\1} \\text{\2}"),
+        (r"(?<![\w}])\\text\{,? ?[A-Za-z][A-Za-z ]{2,}(?:(?::| is| are) ?\}|\} ?:)(?= ?\S)", " "),
+        (r"(?:^|(?<=[,;]))(?: ?[A-Za-z]{3,}+)++: (?=[-\d\\(])", " "),
     )
 ]
+_SET_BY_CONDITION = re.compile(
+    r"\\?\{ ?([a-z])(?: ?\\in ?\\mathbb ?\{R\})? ?(?:\\mid|\\vert|\\colon|\||:)(.*\b\1\b.*?)\\?\}"
+)
+_TWO_BOUNDS = re.compile(
+    r"([a-z]) ?([>≥])([^<>≤≥]+?)(?:\\text\{ ?and ?\}| and ) ?\1 ?([<≤][^<>≤≥]+)"
+)
 _ALL_TEXT = re.compile(rf"\\text{_GROUP}")
 _CONJUNCTION = re.compile(r",? ?(?:\\text\{,? ?(?:or|and) ?\}|\b(?:or|and)\b(?![^{}]*\}))")
 
@@ -78,7 +95,13 @@ def plain(text: str) -> str:
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = text.strip().removesuffix(".").strip()
-    is_a_list = re.search(r"\d", text) and not re.search(r"[<>≤≥].*\band\b", text)
+    if by_condition := _SET_BY_CONDITION.fullmatch(text):
+        text = by_condition[2].strip()
+    if bounds := _TWO_BOUNDS.fullmatch(text):
+        text = f"{bounds[3]} {'<≤'[bounds[2] == '≥']} {bounds[1]} {bounds[4]}"
+    is_a_list = re.search(r"\d|=.*=|^[A-J],? (?:[A-J],? )*and [A-J]$", text) and not re.search(
+        r"[<>≤≥≠].*\band\b", text
+    )
     return unwrapped(_CONJUNCTION.sub(", ", text) if is_a_list else text)
 
 

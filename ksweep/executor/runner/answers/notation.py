@@ -12,6 +12,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from .markup import plain, split_outside_brackets, unwrapped
+from .number_words import number_in_words
 from .units import without_unit
 
 # From an expression, and whether it is one side of an equation whose other side is 0.
@@ -25,17 +26,24 @@ _NUMBER = re.compile(
     r"(?:(?P<over>\d+) ?/ ?(?P<under>\d+)|\\frac ?\{(?P<top>\d+)\} ?\{(?P<bottom>\d+)\})"
     r"|(?P<lead>\d*\.\d*)\\overline ?\{(?P<period>\d+)\})"
 )
-_VARIABLE = r"(?:[A-Za-z]|\\(?!pi\b|infty)[a-z]+)(?:_\{?\w+\}?)?"
+_VARIABLE = r"(?:[A-Za-z]|\\(?!pi\b|infty)[a-z]+)(?:_(?:\w|\{(?:[^{}]|\{[^{}]*\})*\}))?"
 _SUBJECT = re.compile(
     rf"{_VARIABLE}(?:\^\{{-1\}})?(?:\([\w, ]*\))?|(?:\\angle ?)?[A-Z]+|\\text\{{[^{{}}]*\}}"
+    r"|(?:[A-Z]|\\Pr|\\mathbb\{[EP]\}|\\text\{[^{}]*\}) ?[(\[][^()\[\]]*[)\]]"
     r"|[A-Za-z ]{4,}|\([A-Za-z](?:, ?[A-Za-z])+\)"
 )
+_NO_SCALAR = re.compile(r".*\\begin.*|[(\[][^()]*,.*[)\]]|\\\{.*")
 _MEMBERSHIP = re.compile(rf"{_VARIABLE} ?\\in(?![a-z])(.+)")
 _MATRIX = re.compile(
-    r"[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?(.*)\\end\{\1\} ?[)\]]?"
+    r"([^&]*?)[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?"
+    r"((?:(?!\\begin).)*)\\end\{\2\} ?[)\]]?(?: ?/ ?(\d+))?"
 )
+_SCALED_POINT = re.compile(r"((?:[-\d./{} ]|\\frac|\\sqrt|\\cdot)+|[A-Z] ?)\(([^()]*,[^()]*)\)")
 CHOICE = re.compile(
-    r"(?:\\text\{ ?)?(?:\(([A-J])\)(?=[ }]|$)|([A-J])[).] )[ }]*(?!.*\([A-J]\))(.*)"
+    r"(?:\\text\{ ?)?(?:(?:[Oo]ption|[Cc]hoice) (?=.))?"
+    r"(?:\(([A-J])\)[.:]?(?=[ }]|$)|([A-J])(?:[).:](?=[ }]|$)|(?<=[ne] .)$|(?= ?\\text\{ ?\()))"
+    r"[ }]*(?!.*(?:\b[A-J]\)|(?:\bor|,)[ }]*[A-J][.:] )"
+    r"|(?:\\text\{ ?)?(?:or|and)\b|,|[A-Z]\b ?(?:=|$))(.*)"
 )
 # Words, times, ratios, and numbers in another base.
 _LITERAL = re.compile(
@@ -55,7 +63,11 @@ def as_text(text: str) -> str:
 
 
 def form_of(text: str, evaluate: Evaluate | None) -> Any:
-    return _Reading(evaluate).items(plain(text), 0) if len(text) <= LONGEST else as_text(text)
+    if len(text) > LONGEST:
+        return as_text(text)
+    if choice := CHOICE.fullmatch(spelled := plain(text)):  # Its text may hold commas.
+        return (choice[1] or choice[2]).lower()
+    return _Reading(evaluate).items(spelled, 0)
 
 
 def _number(text: str) -> Fraction | None:
@@ -113,6 +125,9 @@ class _Reading:
             return self.items(member[1].strip(), depth + 1)
         if len(sides := split_outside_brackets(text, r"=|\\approx")) > 1:
             return self._equation(text, sides, depth + 1)
+        if unequal := re.fullmatch(rf"{_VARIABLE} ?≠([^<>≤≥≠]+)", text):
+            value = self._one(unequal[1], depth + 1)
+            return frozenset([("()", "-inf", value), ("()", value, "inf")])
         if re.search("[<>≤≥]", text):
             return self._interval(text, depth + 1)
         return self._bracketed(text, depth + 1)
@@ -123,7 +138,8 @@ class _Reading:
             sides = exact  # A rounding that follows an exact value adds nothing.
         spelled = sides[0] + without_unit(sides[-1])[0]
         has_unknown = re.search("[A-Za-hj-z]", re.sub(r"\\[a-z]+", "", spelled))
-        if len(sides) != 2 or _SUBJECT.fullmatch(sides[0]) or not has_unknown:
+        is_named = _SUBJECT.fullmatch(sides[0]) or _NO_SCALAR.fullmatch(sides[-1])
+        if len(sides) != 2 or is_named or not has_unknown:
             return self._one(sides[-1], depth)
         return self._expression(f"({sides[0]})-({sides[1]})", is_equation=True)
 
@@ -142,10 +158,12 @@ class _Reading:
 
     def _bracketed(self, text: str, depth: int) -> Any:
         if matrix := _MATRIX.fullmatch(text):
-            lines = filter(str.strip, matrix[2].split(r"\newline"))
-            rows = [tuple(self._one(cell, depth) for cell in line.split("&")) for line in lines]
-            is_vector = len(rows) == 1 or all(len(row) == 1 for row in rows)
-            return ("()", *(cell for row in rows for cell in row)) if is_vector else ("&", *rows)
+            lines = filter(str.strip, matrix[3].split(r"\newline"))
+            cells = [line.split("&") for line in lines]
+            return self._matrix(text, matrix[1], cells, matrix[4], depth)
+        if point := _SCALED_POINT.fullmatch(text):
+            factor = "" if point[1].isupper() else point[1]  # Or the point's name.
+            return self._matrix(text, factor, [split_outside_brackets(point[2], ",")], None, depth)
         if whole := re.fullmatch(r"\\?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*?)\\?\}", text):
             return self.items(whole[1].strip(), depth)
         if text[:1] in ("(", "[") and text[-1] in ")]":
@@ -153,6 +171,19 @@ class _Reading:
             if len(parts) > 1 and len(split_outside_brackets(text, r"[^()\[\]{}]")) == 1:
                 return text[0] + text[-1], *(self._one(part, depth) for part in parts)
         return self._scalar(text)
+
+    def _matrix(
+        self, text: str, factor: str, cells: list[list[str]], divisor: str | None, depth: int
+    ) -> Any:
+        factor = re.sub(r"\\(cdot|times)$", "", factor.strip()).strip()
+        if len(split_outside_brackets(factor[1:], "[-+]")) > 1:
+            return as_text(text)  # A sum, of which the matrix is one term.
+        if factor or divisor:
+            scale = {"": "1", "-": "-1"}.get(factor, factor)
+            cells = [[rf"({scale}) \cdot ({c})/{divisor or 1}" for c in row] for row in cells]
+        rows = [tuple(self._one(cell, depth) for cell in row) for row in cells]
+        is_vector = len(rows) == 1 or all(len(row) == 1 for row in rows)
+        return ("()", *(cell for row in rows for cell in row)) if is_vector else ("&", *rows)
 
     def _scalar(self, text: str) -> Any:
         known = {
@@ -165,6 +196,8 @@ class _Reading:
             return known[spelled]
         if letter := _LETTER.fullmatch(text):
             return letter[1].lower()
+        if (count := number_in_words(text)) is not None:
+            return Fraction(count)
         if not text or _LITERAL.fullmatch(text):
             return as_text(text)
         bare, scale = without_unit(text)

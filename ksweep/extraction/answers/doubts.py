@@ -1,0 +1,170 @@
+"""What the words after an answer do to it: offer another beside it, doubt it, or take it back."""
+
+import re
+from typing import NamedTuple
+
+from ksweep.extraction.answers import options
+from ksweep.extraction.answers.options import LETTER
+from ksweep.extraction.answers.values import REASON, SENTENCE_END, restates, values_in
+
+_WRONG = (
+    r"(?:(?: is| was|'s| seems| looks| must be| would be)(?: (?:clearly|actually|just|obviously))?"
+    r" (?:wrong|incorrect|mistaken|false|invalid|impossible|an? (?:mistake|error)"
+    r"|not (?:quite )?(?:right|correct|it\b|the (?:final )?answer))"
+    r"|(?: isn't| wasn't| can't be| cannot be| doesn't (?:seem|look)| does not (?:seem|look))"
+    r" (?:right|correct|the answer)| (?:doesn't|does not) work"
+    r"| (?:fails|contradicts|violates|(?:double[ -]|over|under)counts)\b)"
+)
+_IS_NOT = "(?:answer|[Ii]t)(?: is not| isn't| can't be| cannot be|'s not)"
+_TAKES_BACK = re.compile(
+    r"\b(?:I|we)(?:'ve| have)? (?:(?:was|were|am) (?:wrong|mistaken)|made an? (?:\w+ )?"
+    r"(?:mistake|error)|mis(?:read|counted|calculated|understood)|retract|withdraw"
+    r"|forgot|overlooked|missed"
+    r"|take (?:\w+ )?back|changed my mind|(?:don't|do not) know)"
+    r"|\b(?:my (?:mistake|bad|error)|never mind|(?:correction|edit):"
+    r"|let me (?:redo|try again|start over)|(?:scratch|ignore|disregard|forget)"
+    r" (?:that|this|it|the above|my))"
+    rf"|\b(?:my|our|that|this|the)(?: (?:previous|earlier|first|above|boxed))?"
+    rf" (?:answer|result|above){_WRONG}"
+    r"|\A[\s$.?!*,)\]\\\u2014-]*+no(?:pe)?(?:[,.!\u2014]| wait| -)" + rf"|\A[ $*)\]\\]*?{_WRONG}",
+    re.IGNORECASE,
+)
+_THAT_IS_WRONG = re.compile(rf"\b(?:that|this|it|which){_WRONG}", re.IGNORECASE)
+_DOUBTS = re.compile(
+    r"\b(?:(?:but|no,?|oh,?) wait\b|wait[,.!:\u2014]|hmm+\b|oops\b|hold on\b"
+    r"|on (?:second thought|reflection)"
+    r"|let me re(?!ph|st|ca(?:p|ll)|it|wr)\w+|I mean\b|make that\b|or rather\b)"
+    r"|(?:[.!?,\n]|\A)[ *]*+(?:but )?(?:actually|wait|sorry)\b",
+    re.IGNORECASE,
+)
+_CONFIRMS = re.compile(
+    r"\b(?:yes|yep|indeed|confirm(?:s|ed)|checks out|after all|as (?:expected|before|required)"
+    r"|(?:answer|result|it) (?:still )?(?:stands|holds)"
+    r"|(?:that|this|it|answer|result|which|I)(?: is| was|'s| seems| looks)"
+    r" (?:right|correct|fine))\b",
+    re.IGNORECASE,
+)
+_CONDITION = re.compile(
+    r"(?i)\b(?:if|unless|otherwise|suppos\w+|assuming|whether|in case|had we)\b"
+)
+_OR = re.compile(
+    r"(?P<unit>(?: [A-Za-z/]+){0,2}?)[\s,.(*$\\)\]]*?\b(?i:or)\b,?"
+    r"(?P<how>(?: (?!(?i:option|choice))[a-z']+,?){0,4}) [\s*]*+"
+)
+_MAYBE = re.compile(
+    r"\b(?i:maybe|possibly|perhaps|alternatively|(?:could|might|may) (?:also |equally |well )?be"
+    r"|another (?:possible answer|possibility) is)[, ]++(?:it is |it's )?[*]*+"
+)
+_ALSO = re.compile(
+    r" (?:(?:is|would be|seems) (?:also|equally)|(?:could|might|may) also be)"
+    r" (?:possible|correct|right|valid|plausible|likely|acceptable|the answer)| also works"
+)
+_OPEN_ENDED = re.compile(r" (?:more|less|fewer|greater|higher|lower|above|below|so)\b")
+_ANOTHER_WAY = re.compile(r"about|approx|roughly|equivalent|simply|in other|around")
+_OR_A_LABEL = re.compile(rf"\bor (?:maybe |possibly |perhaps )?(?=\(?[A-Z]\)|[A-Z][.:] )({LETTER})")
+_A_LETTER = re.compile(LETTER)
+_UNIT = re.compile(r" (?!(?:if|is|as|and|or|in|depending|though|instead)\b)([a-z/]{2,})")
+_NEARBY = 300
+
+
+class Doubt(NamedTuple):
+    is_withdrawn: bool
+    start: int  # Of the text that may hold another answer.
+
+
+def is_conditional(text: str, place: int) -> bool:
+    """Whether the sentence up to there has an "if"."""
+    return bool(_CONDITION.search(SENTENCE_END.split(text[max(place - _NEARBY, 0) : place])[-1]))
+
+
+def first_doubt(text: str) -> int:
+    found = (each.search(text) for each in (_TAKES_BACK, _THAT_IS_WRONG, _DOUBTS))
+    return min((each.start() for each in found if each), default=len(text))
+
+
+def doubt_after(answer: str, after: str) -> Doubt | None:
+    """None if the answer stands, because nothing questions it or because it is confirmed."""
+    name = rf"[$(*]*{re.escape(options.option_in(answer) or answer[:_NEARBY])}[$)*]*"
+    denials = rf"(?<![\w./-]){name}{_WRONG}|{_IS_NOT} {name}(?!\w|[./]\d)"
+    doubts = [*_DOUBTS.finditer(after)]
+    may_deny = re.search("not|n't|wrong|incorrect|mistake|error|invalid|impossible", after)
+    withdrawals = [*_TAKES_BACK.finditer(after), *(re.finditer(denials, after) if may_deny else ())]
+    for each in [*_THAT_IS_WRONG.finditer(after)][:5]:
+        is_doubted = doubts and doubts[0].start() < each.start()
+        if is_doubted or _speaks_only_of(answer, after[: each.start()]):
+            withdrawals.append(each)
+    withdrawals = [each for each in withdrawals if not is_conditional(after, each.start())]
+    last = max((each.end() for each in (*withdrawals, *doubts)), default=None)
+    if last is None:
+        return None
+    confirmations = [*_CONFIRMS.finditer(after, last)][-1:]
+    if any(not is_conditional(after, each.start()) for each in confirmations):
+        return Doubt(False, confirmations[0].start()) if not withdrawals else None
+    return Doubt(bool(withdrawals), max(each.end() for each in withdrawals or doubts[:1]))
+
+
+def _speaks_only_of(answer: str, text: str) -> bool:
+    """Then a "that" which follows is the answer."""
+    letters = {options.letter_of(each) for each in _A_LETTER.findall(text)}
+    others = [each for each in values_in(text) if each.text not in answer]
+    is_near = len(SENTENCE_END.findall(text.strip())) <= 2
+    return is_near and not others and letters <= {options.option_in(answer)}
+
+
+def with_alternative(answer: str, after: str) -> str | None:
+    """Both, if another answer is offered beside it. None for "7 or more"."""
+    after = after[:_NEARBY]
+    letter = options.option_in(answer)
+    other = _other_letter(after) if letter else _other_value(answer, after)
+    if other is None or other == letter:
+        return answer
+    return f"{letter or answer}, {other}" if other else None
+
+
+def _offers(after: str) -> list[int]:
+    """Where an alternative could start, in the answer's sentence or the next."""
+    nearby = "\n".join(SENTENCE_END.split(after.rstrip(), maxsplit=2)[:2])
+    found = [_OR.match(after), *_MAYBE.finditer(after, 0, len(nearby) + 2)]
+    return [each.end() for each in found if each and not is_conditional(after, each.start())]
+
+
+def _other_letter(after: str) -> str | None:
+    clause = REASON.split(SENTENCE_END.split(after.lstrip(".:"), maxsplit=1)[0], maxsplit=1)[0]
+    found = [
+        *(_A_LETTER.match(after, place) for place in _offers(after)),
+        *(each for each in _A_LETTER.finditer(after) if _ALSO.match(after, each.end())),
+        None if re.search("(?i)either|both", clause) else _OR_A_LABEL.search(clause),
+    ]
+    return next((options.letter_of(each[0]) for each in found if each), None)
+
+
+def _other_value(answer: str, after: str) -> str | None:
+    """Empty if the answer is left open."""
+    direct = _OR.match(after)
+    if direct and _OPEN_ENDED.match(after, direct.start("how")) and "." not in direct[0][:-1]:
+        return ""
+    if re.match(r"(?: [a-z]+)? or(?= [a-z]+\b)", after) and _OPEN_ENDED.match(
+        after.partition(" or")[2]
+    ):
+        return ""
+    places = _offers(after)
+    for value in values_in(after):
+        is_offered = any(
+            re.fullmatch(r"(?:[a-z] ?= ?)?", after[p : value.start])
+            for p in places
+            if p <= value.start
+        )
+        if not is_offered and not _ALSO.match(after, value.end):
+            continue
+        unit = _UNIT.match(after, value.end)
+        own = direct["unit"].split()[-1:] if direct else []
+        is_converted = unit and own and unit[1].rstrip("s") != own[0].rstrip("s")
+        is_reworded = direct and _ANOTHER_WAY.search(direct["how"])
+        if not (
+            is_converted
+            or is_reworded
+            or restates(answer, value.text)
+            or restates(value.text, answer)
+        ):
+            return value.text
+    return None

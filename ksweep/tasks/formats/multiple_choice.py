@@ -1,0 +1,30 @@
+"""MMLU, MMLU-Pro and their like: a question, its options, and which one is right."""
+
+from ksweep.tasks.choices import NAMES, read_choices, right_letter
+from ksweep.tasks.fields import Record
+from ksweep.tasks.task import Task
+
+_QUESTIONS = ("question", "problem")
+_ANSWERS = ("answer_idx", "answerKey", "answer", "Answer", "answer_index", "correct", "label")
+
+
+def recognises(record: Record) -> bool:
+    has_options = any(record.values.get(name) for name in NAMES)
+    return has_options and any(map(record.has, _QUESTIONS))
+
+
+def read(record: Record, task_id: str) -> Task:
+    texts, labels = read_choices(record)
+    if not (names := [*filter(record.has, _ANSWERS)]):
+        raise record.error('"answer" is missing. Add the right option\'s letter, or its index.')
+    is_withheld = record.values[names[0]] in ("", -1)  # As test splits do.
+    letter = None if is_withheld else right_letter(record, names[0], texts, labels)
+    parts = (record.text(name) for name in ("passage", "context", *_QUESTIONS))
+    return Task(
+        task_id=task_id,
+        kind="answer",
+        prompt="\n\n".join(dict.fromkeys(filter(None, parts))),
+        choices=texts,
+        hidden=[{"expected": letter}] if letter else [],
+        family=record.label("subject") or record.label("category") or record.label("type"),
+    )
