@@ -139,6 +139,11 @@ def test_a_doubtful_expected_answer_is_named(expected, doubt):
     assert doubt in doubt_about_the_answer(asks(expected, prompt="Which?\nA. x\nB. y\nC. z"))
 
 
+@pytest.mark.parametrize("answer", [-1, "", "AD"])
+def test_a_row_without_one_right_option_is_left_out(read, answer):
+    assert read(MMLU | {"answer": answer}).hidden == []
+
+
 def test_tasks_check_reports_it(tmp_path):
     rows = [{"problem": "?", "answer": "['1', '2']"}, MMLU]
     check = ksweep.check_tasks(write_lines(tmp_path / "tasks.jsonl", rows), sandbox="native")

@@ -30,6 +30,10 @@ _TAKES_BACK = re.compile(
     re.IGNORECASE,
 )
 _THAT_IS_WRONG = re.compile(rf"\b(?:that|this|it|which){_WRONG}", re.IGNORECASE)
+_MAY_EXPLAIN = re.compile(
+    r"(?i)(?:it|this|which|\W*+[A-J]?\W*+)(?: is| was|'s)?"
+    r" ?(?:false|incorrect|invalid|impossible|fails|contradicts|violates)"
+)
 _DOUBTS = re.compile(
     r"\b(?:(?:but|no,?|oh,?) wait\b|wait[,.!:\u2014]|hmm+\b|oops\b|hold on\b"
     r"|on (?:second thought|reflection)"
@@ -93,7 +97,12 @@ def doubt_after(answer: str, after: str) -> Doubt | None:
         is_doubted = doubts and doubts[0].start() < each.start()
         if is_doubted or _speaks_only_of(answer, after[: each.start()]):
             withdrawals.append(each)
-    withdrawals = [each for each in withdrawals if not is_conditional(after, each.start())]
+    withdrawals = [
+        each
+        for each in withdrawals
+        if not is_conditional(after, each.start())
+        and (doubts or not _only_explains(each, after, answer))
+    ]
     last = max((each.end() for each in (*withdrawals, *doubts)), default=None)
     if last is None:
         return None
@@ -103,12 +112,26 @@ def doubt_after(answer: str, after: str) -> Doubt | None:
     return Doubt(bool(withdrawals), max(each.end() for each in withdrawals or doubts[:1]))
 
 
+def _only_explains(words: re.Match[str], after: str, answer: str) -> bool:
+    """Asked which claim is false, a reply goes on to say that it is."""
+    is_turned = re.search(r"(?i)\b(?:but|however|checking)\b", after[: words.start()][-_NEARBY:])
+    is_a_number = not options.option_in(answer) and re.search(r"\d", answer)
+    if is_a_number and words[0].endswith("incorrect"):
+        return False
+    return bool(_MAY_EXPLAIN.match(words[0])) and not is_turned
+
+
 def _speaks_only_of(answer: str, text: str) -> bool:
     """Then a "that" which follows is the answer."""
     letters = {options.letter_of(each) for each in _A_LETTER.findall(text)}
     others = [each for each in values_in(text) if each.text not in answer]
     is_near = len(SENTENCE_END.findall(text.strip())) <= 2
-    return is_near and not others and letters <= {options.option_in(answer)}
+    return (
+        is_near
+        and not REASON.search(text)
+        and not others
+        and letters <= {options.option_in(answer)}
+    )
 
 
 def with_alternative(answer: str, after: str) -> str | None:

@@ -110,7 +110,7 @@ def _option(text: str, start: int, sentence: str, choices: Sequence[str]) -> Fou
     is_a_letter = len(undecorated(sentence).strip("()")) == 1 and not sentence[-1].isdigit()
     if choices and not is_a_letter and (letter := options.option_with_text(sentence, choices)):
         return Found(letter, start, start + len(sentence))
-    return options.option_at(text, start)
+    return options.option_with_its_text(text, start, choices) or options.option_at(text, start)
 
 
 def undecorated(text: str) -> str:

@@ -21,6 +21,7 @@ _NEXT_IN_A_LIST = re.compile(
     re.M,
 )
 _LABELS_ITS_TEXT = re.compile(r"(?:(?<=\))|(?<=\)\*\*)|[.:]| [-\u2013])[ *]++(?=\S)")
+_NO = re.compile(r"No\b(?!,? (?:wait|that|I|it's|sorry|actually)\b)")
 _LABELLED_LINE = re.compile(r"^[ \t*#-]*+(?=\(?[A-J][).:][ *]|\(?[A-J][).*]*+[ \t]*+$)", re.M)
 _RIGHT = r"(?:correct|right|best|true|closest|most \w+|only \w+|final)"
 _IS_RIGHT = re.compile(
@@ -73,10 +74,22 @@ def option_at(text: str, start: int) -> Found | None:
         return Found(", ".join(dict.fromkeys(letters)), start, end)
     label = _LABELS_ITS_TEXT.match(text, end)
     rest = SENTENCE_END.split(text[label.end() :], maxsplit=1)[0].strip(" *") if label else ""
+    if label and (no := _NO.match(text, label.end())):
+        end = no.end()  # The option's text, and no second thought.
     is_kept = rest and len(words_in(rest)) <= _MOST_WORDS and not _ONE.search(rest)
     return Found(
         f"({letters[0]}) {rest}" if is_kept and letters[0] <= "J" else letters[0], start, end
     )
+
+
+def option_with_its_text(text: str, start: int, choices: Sequence[str]) -> Found | None:
+    """That text is then no comment on the answer, whatever it says."""
+    label = _ONE.match(text, start)
+    place = ascii_uppercase.index(letter_of(label[0])) if label else len(choices)
+    if label and place < len(choices) and choices[place]:
+        own = re.compile(rf"[.:]?[ *]++{re.escape(choices[place])}(?!\w)").match(text, label.end())
+        return own and Found(ascii_uppercase[place], start, own.end())
+    return None
 
 
 def option_in(answer: str) -> str | None:
