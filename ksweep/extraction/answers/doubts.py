@@ -31,7 +31,7 @@ _TAKES_BACK = re.compile(
 )
 _THAT_IS_WRONG = re.compile(rf"\b(?:that|this|it|which){_WRONG}", re.IGNORECASE)
 _MAY_EXPLAIN = re.compile(
-    r"(?i)(?:it|this|which|\W*+[A-J]?\W*+)(?: is| was|'s)?"
+    r"(?i)(?:it|this|which|[$(*]*+[A-J]?[$)*]*+)(?: is| was|'s)?"
     r" ?(?:false|incorrect|invalid|impossible|fails|contradicts|violates)"
 )
 _DOUBTS = re.compile(

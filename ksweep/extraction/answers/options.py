@@ -12,7 +12,8 @@ LETTER = (
     r"(?:\([A-Za-z]\)|[A-Za-z]\)(?=[\s*.,:]|$)"
     r"|(?:[B-HJ-Z]|(?<=ption )[AI]|(?<=hoice )[AI]"
     r"|[AI](?! (?!(?:because|since|as|is|and|or|but|which|with|here|seems)\b)[a-z\d]))"
-    r"(?![\w'^(]|[-.]\w|[*_]*+ ?[=+^<>]| [-*/] \w\b))[*_$\"'\]]*+"
+    r"(?![\w'^(]|[-.]\w|[/*]\d|,[IVX]{2}| [-*/] (?:\w\b|\()| ?\\(?!text|q?quad)[a-z]"
+    r"|[*_]*+ ?[=+^<>≤≥≠≈\u00d7]))[*_$\"'\]]*+"
 )
 _ONE = re.compile(LETTER)
 _NEXT_IN_A_LIST = re.compile(
