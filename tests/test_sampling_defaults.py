@@ -55,6 +55,14 @@ def test_a_run_begun_under_the_earlier_default_goes_on_under_it(tmp_path):
         ksweep.run(sweep_file(tmp_path, server.url, EARLIER_ARMS[0] | {"max_tokens": 32768}))
 
 
+def test_a_merged_folder_keeps_the_earlier_defaults_replies(tmp_path):
+    runs = [restored("run-format-2-defaults", tmp_path / name) for name in "ab"]
+    ksweep.merge(runs, tmp_path / "merged")
+    with ScriptedServer(any_role) as server:
+        report = ksweep.run(sweep_file(tmp_path, server.url, *EARLIER_ARMS, out="merged"))
+    assert (report.complete, report.selectors["judge"].commits, server.requests) == (True, 2, [])
+
+
 def test_ten_tasks_lose_only_what_their_own_errors_cost_and_what_was_sent_is_recorded(tmp_path):
     def script(body):
         if factor_in(body) == 1:

@@ -147,6 +147,13 @@ def test_a_reply_that_has_finished_is_kept_whatever_follows(after):
     assert (reply.text, reply.completion_tokens, len(server.requests)) == ("x", None, 1)
 
 
+def test_text_after_a_finish_reason_is_waited_for(monkeypatch):
+    monkeypatch.setattr("ksweep.generation.transport._USAGE_SECONDS", 0.4)
+    with ScriptedServer(lambda _: Stream(*[delta("x", "stop"), 0.1] * 7, *ending("length"))) as s:
+        reply = ask(s)[0][0]
+    assert (reply.text, reply.finish_reason) == ("x" * 7, "length")
+
+
 def test_a_request_in_the_servers_queue_does_not_time_out():
     def script(_):
         wait = 0.4 * (len(server.requests) - 1)

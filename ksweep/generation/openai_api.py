@@ -109,7 +109,7 @@ class ReplyBuilder:
         if tokens := choice.get("logprobs"):
             self._logprobs += _logprobs(tokens)
         self.has_choice = self.has_choice or bool(part) or "text" in choice
-        self.finish_reason = self.finish_reason or finish_reason
+        self.finish_reason = finish_reason or self.finish_reason
 
 
 def _is_bare_error(chunk: dict[str, Any]) -> bool:

@@ -39,6 +39,8 @@ class SilenceTimer:
         self._last_byte = now = self._loop.time()
         if is_token:
             self._last_token = self._activity.last_tokens[self._cohort] = now
+            if self._timeout.when() is not None and not self._timeout.expired():
+                self._timeout.reschedule(None)  # It had seemed to be over.
 
     def end_within(self, seconds: float) -> None:
         deadline, earlier = self._loop.time() + seconds, self._timeout.when()
