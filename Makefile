@@ -11,7 +11,7 @@ environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --cl
 .PHONY: demo test test-data lint benchmark benchmark-drawing benchmark-stdio benchmark-steadiness
 .PHONY: benchmark-phases benchmark-scale benchmark-aggregator faults test-slow cluster cluster-down
 .PHONY: benchmark-selectors benchmark-report benchmark-intervals benchmark-forecast
-.PHONY: real-model check-install
+.PHONY: benchmark-extraction real-model check-install
 
 demo: .venv/installed
 	$(BIN)/ksweep demo
@@ -47,6 +47,9 @@ benchmark: .venv/installed-dev .venv-benchmark/installed
 
 benchmark-drawing: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/server_use.py $(FLAGS)
+
+benchmark-extraction: .venv/installed
+	$(BIN)/python benchmarks/extraction_time.py $(FLAGS)
 
 benchmark-stdio: .venv/installed
 	$(BIN)/python benchmarks/stdio_cost.py $(FLAGS)

@@ -14,11 +14,10 @@ def is_quoted(text: str, start: int, end: int) -> bool:
     """In a string, a comment or inline code."""
     before = text[max(start - _LINE, 0) : start].rpartition("\n")[2]
     after = text[end : end + _LINE].partition("\n")[0]
-    if not before.strip() and start < _LINE and "\n" not in text[:start]:
-        return False
     if after.startswith(" ") and _COMMENT.search(before):
         return True
-    for quoted in _QUOTED.finditer(f"{before}\0{after}"):
+    has_quotes = any(map(before.__contains__, "\"'`"))
+    for quoted in _QUOTED.finditer(f"{before}\0{after}") if has_quotes else ():
         if quoted.end() > len(before):
             if quoted.start() < len(before):
                 return True

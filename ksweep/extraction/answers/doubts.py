@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ksweep.extraction.answers import options
 from ksweep.extraction.answers.options import LETTER
-from ksweep.extraction.answers.values import REASON, SENTENCE_END, restates, values_in
+from ksweep.extraction.answers.values import REASON, SENTENCE_END, Found, restates, values_in
 
 _WRONG = (
     r"(?:(?: is| was|'s| seems| looks| must be| would be)(?: (?:clearly|actually|just|obviously))?"
@@ -26,6 +26,7 @@ _TAKES_BACK = re.compile(
     r" (?:that|this|it|the above|my))"
     rf"|\b(?:my|our|that|this|the)(?: (?:previous|earlier|first|above|boxed))?"
     rf" (?:answer|result|above){_WRONG}"
+    r"|\b(?:wait|actually|hmm+|oh)[,.]*+ no(?:[,.!]|\Z)|\bno,? wait\b"
     r"|\A[\s$.?!*,)\]\\\u2014-]*+no(?:pe)?(?:[,.!\u2014]| wait| -)" + rf"|\A[ $*)\]\\]*?{_WRONG}",
     re.IGNORECASE,
 )
@@ -63,7 +64,10 @@ _ALSO = re.compile(
     r" (?:(?:is|would be|seems) (?:also|equally)|(?:could|might|may) also be)"
     r" (?:possible|correct|right|valid|plausible|likely|acceptable|the answer)| also works"
 )
-_OPEN_ENDED = re.compile(r" (?:more|less|fewer|greater|higher|lower|above|below|so)\b")
+_OPEN_ENDED = re.compile(
+    r"[$*\\)]*+(?: [a-z]+){0,2}?,? \(?or (?:more|less|fewer|greater|higher|lower|above|below|so)\b"
+)
+_NAMING = re.compile(r"(?:[a-z] ?= ?)?")
 _ANOTHER_WAY = re.compile(r"about|approx|roughly|equivalent|simply|in other|around")
 _OR_A_LABEL = re.compile(rf"\bor (?:maybe |possibly |perhaps )?(?=\(?[A-Z]\)|[A-Z][.:] )({LETTER})")
 _A_LETTER = re.compile(LETTER)
@@ -163,31 +167,26 @@ def _other_letter(after: str) -> str | None:
 
 def _other_value(answer: str, after: str) -> str | None:
     """Empty if the answer is left open."""
-    direct = _OR.match(after)
-    if direct and _OPEN_ENDED.match(after, direct.start("how")) and "." not in direct[0][:-1]:
+    if _OPEN_ENDED.match(after):
         return ""
-    if re.match(r"(?: [a-z]+)? or(?= [a-z]+\b)", after) and _OPEN_ENDED.match(
-        after.partition(" or")[2]
-    ):
-        return ""
-    places = _offers(after)
+    direct, places = _OR.match(after), _offers(after)
     for value in values_in(after):
         is_offered = any(
-            re.fullmatch(r"(?:[a-z] ?= ?)?", after[p : value.start])
-            for p in places
-            if p <= value.start
+            _NAMING.fullmatch(after, p, value.start) for p in places if p <= value.start
         )
-        if not is_offered and not _ALSO.match(after, value.end):
-            continue
-        unit = _UNIT.match(after, value.end)
-        own = direct["unit"].split()[-1:] if direct else []
-        is_converted = unit and own and unit[1].rstrip("s") != own[0].rstrip("s")
-        is_reworded = direct and _ANOTHER_WAY.search(direct["how"])
-        if not (
-            is_converted
-            or is_reworded
-            or restates(answer, value.text)
-            or restates(value.text, answer)
-        ):
+        is_another = not _is_the_same(answer, value, after, direct)
+        if (is_offered or _ALSO.match(after, value.end)) and is_another:
             return value.text
     return None
+
+
+def _is_the_same(answer: str, value: Found, after: str, joined: re.Match[str] | None) -> bool:
+    """As in "90 minutes, or 1.5 hours" and "a third, or about 0.33"."""
+    if restates(answer, value.text) or restates(value.text, answer):
+        return True
+    if joined is None:
+        return False
+    unit, own = _UNIT.match(after, value.end), joined["unit"].split()[-1:]
+    if unit and own and unit[1].rstrip("s") != own[0].rstrip("s"):
+        return True
+    return bool(_ANOTHER_WAY.search(joined["how"])) and not (answer + value.text).isdigit()

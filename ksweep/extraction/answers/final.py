@@ -69,9 +69,8 @@ def _ending(reply: str, choices: Sequence[str]) -> str | None:
             answer = _ending(held if is_worked else f"Answer: {held}", choices)
             return _after(answer, _shortened("".join(after)), choices)
     if box:
-        return _after(
-            _offered(box, reply), _shortened(_CLOSING_TAG.sub("", reply[box.end :])), choices
-        )
+        rest = _shortened(_CLOSING_TAG.sub("", reply[box.end :]))
+        return _after(_offered(box, reply), rest, choices)
     text = values.respelled(reply[-_READ_CHARACTERS:])
     marks = [*marked_answers(text, choices)]
     if marked := next((each for each in marks if not each.is_conditional), next(iter(marks), None)):
@@ -108,16 +107,9 @@ def _displaces(marked: Marked, boxed: str, text: str) -> bool:
         return True
     if doubts.doubt_after(boxed, text[: marked.answer.start]):
         return not marked.is_conditional
-    in_sentence = [each.text for each in values.values_in(marked.sentence)]
-    is_rounded = values.ROUGHLY.search(marked.sentence) and values.restates(
-        boxed, marked.answer.text
-    )
-    is_repeated = (
-        boxed in in_sentence
-        and marked.answer.text in in_sentence
-        and not re.search(r"\bnot\b|\bor\b", marked.sentence)
-    )
-    return marked.is_firm and not (marked.is_conditional or is_rounded or is_repeated)
+    is_rough = values.ROUGHLY.search(marked.sentence)
+    is_rounded = is_rough and values.restates(boxed, marked.answer.text)
+    return marked.is_firm and not (marked.is_conditional or is_rounded)
 
 
 def _standing(found: Found | None, text: str, choices: Sequence[str]) -> str | None:
@@ -127,9 +119,8 @@ def _standing(found: Found | None, text: str, choices: Sequence[str]) -> str | N
     answer, after = found.text, text[found.end :]
     if doubt := doubts.doubt_after(answer, after):
         rest = after[doubt.start :]
-        if (conclusion := _conclusion(rest)) and not (
-            doubt.is_withdrawn and conclusion.text == answer
-        ):
+        conclusion = _conclusion(rest)
+        if conclusion and not (doubt.is_withdrawn and conclusion.text == answer):
             return doubts.with_alternative(conclusion.text, rest[conclusion.end :])
         if doubt.is_withdrawn or not _ENDS_WELL.search(after):
             return None
@@ -147,12 +138,11 @@ def _labelled(letter: str | None, value: str) -> str | None:
 
 def _conclusion(text: str) -> Found | None:
     """An unmarked answer that follows second thoughts."""
-    start = len(text) - len(text.lstrip(" ,.:;!\u2014-"))
-    lone = options.option_at(text, start)
-    if chosen := options.chosen_option(text) or (
-        lone and not text[lone.end :].strip(" .") and lone
-    ):
+    if chosen := options.chosen_option(text):
         return chosen
+    lone = options.option_at(text, len(text) - len(text.lstrip(" ,.:;!\u2014-")))
+    if lone and not text[lone.end :].strip(" ."):
+        return lone
     if not (value := _finished_value(text)):
         return None
     sentence = SENTENCE_END.split(text[: value.start])[-1]
@@ -167,9 +157,8 @@ def _finished_value(text: str) -> Found | None:
     if value is None or values.is_qualified(f"... {text[: value.start]}", text[value.end :]):
         return None
     after = text[value.end :].rstrip()
-    is_finished = _ENDS_WELL.search(after) or not (
-        _ANOTHER_CLAUSE.search(after) or values.stops_short(after)
-    )
+    is_cut = _ANOTHER_CLAUSE.search(after) or values.stops_short(after)
+    is_finished = _ENDS_WELL.search(after) or not is_cut
     return value if is_finished and not (_GOES_ON.search(after) or _ASKS.match(after)) else None
 
 

@@ -65,6 +65,7 @@ _TEXT = re.compile(r"\\text\w*+\{[^{}]*+\}")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 _ASIDE = re.compile(r"(?<= )\((?=[^()]*?[A-Za-z]{3})[^()]{1,200}+\)")
 _OPENING_CLAUSE = re.compile(r"(?i:for|when|if|with|after|in|at|since|given)\b[^,]*+, ")
+_GIVEN = re.compile(r"(?i)\b(?:for|when|if|with|at) (?:[a-z] ?= ?)?\Z")
 _ROUGHLY = r"(?:about|approximately|approx\.|around|roughly|nearly)"
 ROUGHLY = re.compile(rf"\b{_ROUGHLY} |≈|\\approx")
 _VERB = re.compile(
@@ -202,7 +203,12 @@ def stated_value(phrase: str) -> Found | None:
     text = _ASIDE.sub(_blank, phrase)
     clause = _OPENING_CLAUSE.match(text)
     every = values_in(text)
-    values = [each for each in every if not clause or each.start >= clause.end()] or every
+    values = [
+        each
+        for each in every
+        if not (clause and each.start < clause.end())
+        and not _GIVEN.search(text[max(each.start - _NEARBY, 0) : each.start])
+    ] or every
     if not values:
         return None
     first = values[0]
