@@ -61,6 +61,7 @@ def test_a_row_with_options(read, fields):
         ({"answer": "1"}, "both the index of option B and the text of option A"),
         ({"answer": [0, 1]}, "lists 2 answers"),
         ({"answer": None}, '"answer" is missing'),
+        ({"question": None}, '"question" is missing'),
         ({"choices": ["only"]}, "a list of 2 to 26"),
         ({"choices": ["a", None]}, "an option that is no text"),
         ({"choices": "a or b"}, "a list of the options' texts"),

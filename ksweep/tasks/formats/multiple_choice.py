@@ -16,10 +16,12 @@ _log = logging.getLogger("ksweep")
 
 def recognises(record: Record) -> bool:
     has_options = any(record.values.get(name) for name in NAMES)
-    return has_options and any(map(record.has, _QUESTIONS))
+    return has_options and bool(record.values.keys() & _QUESTIONS)
 
 
 def read(record: Record, task_id: str) -> Task:
+    if not any(map(record.has, _QUESTIONS)):
+        raise record.error('"question" is missing. Add it.')
     texts, labels = read_choices(record)
     if not (names := [*filter(record.has, _ANSWERS)]):
         raise record.error('"answer" is missing. Add the right option\'s letter, or its index.')
