@@ -86,6 +86,9 @@ QUOTING = [
             (f"<think>Easy.</think>{opening}{CODE}{closing}", CODE)
             for opening, closing in (
                 ("<answer>", "</answer>"),
+                ("Here it is: <code>", "</code>"),
+                ("[ANSWER]", "[/ANSWER]"),
+                ("Answer: ", ""),
                 ("Here it is: <answer>", "</answer> Done."),
                 ("<solution>```python\n", "```</solution>"),
                 ("<|begin_of_solution|>", "<|end_of_solution|>"),
@@ -100,6 +103,7 @@ QUOTING = [
             for lead_in in (
                 "A common mistake is to write:",
                 "Don't do this:",
+                "A version like this is wrong:",
                 "Your original code was:",
                 "Note that this would not work:",
                 "To test it, you could stub it:",
@@ -220,6 +224,8 @@ SCRIPT = "n = int(input())\nprint(2 * n)"
     ("lead_in", "later", "is_the_program"),
     [
         ("Tip: read faster with", "import sys\nprint(sys.stdin.read())", False),
+        ("Note:", "import sys\nfor line in sys.stdin:\n    print(line)", False),
+        ("That was wrong: nothing is doubled.", "print(input())", True),
         ("For debugging:", "n = input()\nprint('got', n)", False),
         ("The pattern is:", "n = input()\nprint(result)", False),
         ("With many cases:", "for _ in range(int(input())):\n    ...\n    print(0)", False),

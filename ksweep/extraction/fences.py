@@ -17,7 +17,10 @@ _CODE_AFTER_OPENING = re.compile(
 _QUOTED_FENCE = re.compile(r"^> ?```", re.MULTILINE)
 _OPENING_TAG = re.compile(r"^[ \t]*+(?:\[PYTHON\]|\[BEGIN\]|(?:<pre>)?<code>) ?\n?", re.MULTILINE)
 _CLOSING_TAG = re.compile(r"(?:\[/PYTHON\]|\[DONE\]|</code>(?:</pre>)?)[ \t]*+$", re.MULTILINE)
-_ANSWER_TAG = re.compile(r"<(/?)(?:answer|final_answer|solution|response)>", re.IGNORECASE)
+_ANSWER_TAG = re.compile(
+    r"(?i:</?(?:answer|final|final_answer|solution|response|python)>)|\[/?ANSWER\]"
+    r"|<code>(?<=\S <code>)(?=def |class |import |from )|(?<=Answer: )(?=def |class )"
+)
 _PYTHON = re.compile(r"|py\w*(\.\d+)?|ipython\d?|code")
 _TRIPLE_QUOTE = re.compile("\"\"\"|'''")
 _COMPARED_CHARACTERS = 10_000
@@ -64,7 +67,7 @@ def parts_to_search(reply: str) -> list[str]:
     tags = [tag for tag in _ANSWER_TAG.finditer(reply) if not is_quoted(reply, *tag.span())]
     bounds = [0, *(place for tag in tags for place in tag.span()), len(reply)]
     pieces = [reply[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
-    held = [piece for tag, piece in zip(tags, pieces[1:], strict=True) if not tag[1]]
+    held = [piece for tag, piece in zip(tags, pieces[1:], strict=True) if "/" not in tag[0]]
     return [*held[-1:], "\n".join(pieces)]
 
 

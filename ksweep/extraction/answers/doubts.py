@@ -10,7 +10,7 @@ from ksweep.extraction.answers.values import REASON, SENTENCE_END, Found, restat
 _WRONG = (
     r"(?:(?: is| was|'s| seems| looks| must be| would be)(?: (?:clearly|actually|just|obviously))?"
     r" (?:wrong|incorrect|mistaken|false|invalid|impossible|an? (?:mistake|error)"
-    r"|not (?:quite )?(?:right|correct|it\b|the (?:final )?answer))"
+    r"|not (?:quite )?(?:right|correct|possible|it\b|the (?:final )?answer))"
     r"|(?: isn't| wasn't| can't be| cannot be| doesn't (?:seem|look)| does not (?:seem|look))"
     r" (?:right|correct|the answer)| (?:doesn't|does not) work"
     r"| (?:fails|contradicts|violates|(?:double[ -]|over|under)counts)\b)"
@@ -27,7 +27,8 @@ _TAKES_BACK = re.compile(
     rf"|\b(?:my|our|that|this|the)(?: (?:previous|earlier|first|above|boxed))?"
     rf" (?:answer|result|above){_WRONG}"
     r"|\b(?:wait|actually|hmm+|oh)[,.]*+ no(?:[,.!]|\Z)|\bno,? wait\b"
-    r"|\A[\s$.?!*,)\]\\\u2014-]*+no(?:pe)?(?:[,.!\u2014]| wait| -)" + rf"|\A[ $*)\]\\]*?{_WRONG}",
+    r"|\A[\s$.?!*,)\]\\\u2014-]*+(?:no|nope|wrong)(?:[,.!\u2014]| wait| -)"
+    rf"|\A[ $*)\]\\]*?{_WRONG}",
     re.IGNORECASE,
 )
 _THAT_IS_WRONG = re.compile(rf"\b(?:that|this|it|which){_WRONG}", re.IGNORECASE)
@@ -38,8 +39,9 @@ _MAY_EXPLAIN = re.compile(
 _DOUBTS = re.compile(
     r"\b(?:(?:but|no,?|oh,?) wait\b|wait[,.!:\u2014]|hmm+\b|oops\b|hold on\b"
     r"|on (?:second thought|reflection)"
-    r"|let me re(?!ph|st|ca(?:p|ll)|it|wr)\w+|I mean\b|make that\b|or rather\b)"
-    r"|(?:[.!?,\n]|\A)[ *]*+(?:but )?(?:actually|wait|sorry)\b",
+    r"|let me re(?!ph|st|ca(?:p|ll)|it|wr)\w+|I (?:mean|now think)\b"
+    r"|think again\b|make that\b|or rather\b)"
+    r"|(?:[.!?,\n]|\A)[ *]*+(?:but )?(?:actually\b|wait\b|sorry,)",
     re.IGNORECASE,
 )
 _CONFIRMS = re.compile(
@@ -113,7 +115,12 @@ def doubt_after(answer: str, after: str) -> Doubt | None:
     confirmations = [*_CONFIRMS.finditer(after, last)][-1:]
     if any(not is_conditional(after, each.start()) for each in confirmations):
         return Doubt(False, confirmations[0].start()) if not withdrawals else None
-    return Doubt(bool(withdrawals), max(each.end() for each in withdrawals or doubts[:1]))
+    if withdrawals:
+        return Doubt(True, max(each.end() for each in withdrawals))
+    # "Actually" may only add something. A real doubt has to come back to the answer.
+    is_mild = all("actually" in each[0].lower() for each in doubts)
+    is_taken_up = re.search(rf"(?<![\w.]){name}(?!\w)", after[doubts[0].end() :])
+    return Doubt(not (is_mild or is_taken_up), doubts[0].end())
 
 
 def _only_explains(words: re.Match[str], after: str, answer: str) -> bool:

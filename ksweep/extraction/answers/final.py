@@ -16,6 +16,7 @@ _EXPLANATION = re.compile(r"(?i)([^\n]{1,40}+)\s++[*#]*+ ?(?:explanation|reason|
 _ASKS = re.compile(r"[ *$]*+\?")
 _CONCLUDES = re.compile(
     r"(?i)\b(?:so|thus|therefore|hence|really|(?:should|must) be|it is|it's|I get|we get)\b"
+    r"|\b(?:total|result|value|sum) is \W*+\Z"
 )
 _GOES_ON = re.compile(
     r"(?i)\b(?:next|now|then),? (?:we|I|let)\b|\blet(?:'s| us| me) (?!know)|\b(?:we|I) need to\b"

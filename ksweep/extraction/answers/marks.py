@@ -50,7 +50,9 @@ _JSON_VALUE = re.compile(r'"[^"\n]*+"|[-\d.]++')
 _LABELLED_LIST = re.compile(r"(?:[A-Za-z ]++[:=][^,;:=]++(?:[,;]|\Z)){2,}")
 _CHECK = re.compile(r"(?<=\d) \([^()]*[=*\u00d7\u2248][^()]*\)\Z")
 _YES_OR_NO = re.compile(r"(?i)(yes|no|true|false)[*]*+(?:[,;:]| [-\u2013\u2014(])")
-_EXPLAINS = re.compile(r" (?:because|since)\b|, (?:as|which|who|where)\b")
+_EXPLAINS = re.compile(
+    r" (?:because|since)\b|, (?:as|which|who|where|i\.e)\b| [-\u2013\u2014] (?=an? [a-z]{3})"
+)
 _CALCULATION = re.compile(r"\d ?[-+*/x\u00d7] ?\$?\d[^=]*+=")
 _SAYS_NOTHING = re.compile(
     r"(?i)\b(?:above|below|boxed|correct|verified|confirmed|follows|unknown|unclear|not|your)\b"

@@ -40,7 +40,9 @@ _CHOOSES = re.compile(
 )
 _POINTS_TO = re.compile(
     r"(?:\b(?:corresponds to|corresponding to|matches|matching|which is|that is|this is|i\.e\.,?) "
-    r"(?=(?i:option|choice) |\()|\((?=(?i:option|choice) ))(?:answer )?" + f"(?={LETTER})"
+    r"(?=(?i:option|choice) |\()|\A(?=(?i:option|choice) \S{1,5}\Z)"
+    rf"|\bmakes (?={LETTER} the {_RIGHT})|\b[Oo]nly (?={LETTER} (?:satisfies|fits|works|matches))"
+    r"|\((?=(?i:option|choice) ))(?:answer )?" + f"(?={LETTER})"
 )
 _ENDS_ON = re.compile(
     rf"\b(?i:is|be|it's|really|so|thus|hence|therefore|leaves|leaving|definitely|clearly)"

@@ -49,6 +49,8 @@ _RESPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"(?<=\d)(?:\{,\}|,\\! ?)", ","),
+        (r"</?(?:b|strong)>", "**"),
+        (r"(?m)^[-=_]{3,}+$", ""),  # A rule under a heading.
         (r"<<[^<>\n]{1,99}+>>", ""),  # GSM8K's notes for a calculator.
         (r"(?<![\w)}])(?:[\u2212\u2013]|(?:negative|minus(?<=is minus)) )(?=\$?\d)", "-"),
         (
@@ -65,7 +67,7 @@ _TEXT = re.compile(r"\\text\w*+\{[^{}]*+\}")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 _ASIDE = re.compile(r"(?<= )\((?=[^()]*?[A-Za-z]{3})[^()]{1,200}+\)")
 _OPENING_CLAUSE = re.compile(r"(?i:for|when|if|with|after|in|at|since|given)\b[^,]*+, ")
-_GIVEN = re.compile(r"(?i)\b(?:for|when|if|with|at) (?:[a-z] ?= ?)?\Z")
+_GIVEN = re.compile(r"(?i)\b(?:for|when|if|with|at|in|after) (?:[a-z] ?= ?)?\Z")
 _ROUGHLY = r"(?:about|approximately|approx\.|around|roughly|nearly)"
 ROUGHLY = re.compile(rf"\b{_ROUGHLY} |≈|\\approx")
 _VERB = re.compile(
@@ -92,14 +94,16 @@ _QUALIFIES_THE_NEXT = re.compile(
     r"|\b(?:(?:root|half|third|multiple|factor) of|twice|(?:divisible|divided|multiplied) by)"
     r"|\d (?:plus|minus|times)"
     r"|(?:\b(?:is|are|was|be|lies)|'s|:|\A)[ *]*+(?:\w+ly |just |somewhere |a bit |a little )?"
-    r"(?:between(?: \S+ and)?|from(?: \S+ to)?|under|over|below|above|[<>≤≥≠]=?(?= ))"
+    r"(?:between(?: \S+ and)?|(?:from|in the range)(?: \S+ to)?"
+    r"|under|over|below|above|[<>≤≥≠]=?(?= ))"
     # "She needs at least 7" does give 7.
     r"|(?:\b(?:answer|it)(?: is| must be|'s|[*]*:)|\A)[ *:]*+(?:at (?:least|most)|up to)"
     r")[ *$\\(]*+\Z",
     re.IGNORECASE,
 )
 _QUALIFIES_THE_LAST = re.compile(
-    r" (?:squared|cubed|factorial|and a (?:half|third|quarter)|at (?:most|least)\.?\Z"
+    r" (?:to \d[\d.]*+\Z|squared|cubed|factorial|and a (?:half|third|quarter)"
+    r"|at (?:most|least)\.?\Z"
     r"|(?:plus|minus|times|(?:divided|multiplied) by) (?:\d|[b-z]\b))"
 )
 _DANGLES = re.compile(

@@ -47,11 +47,12 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         ),
         (r"\}\{(\d{1,3}),(\d{3})\}", r"}{\1\2}"),
         (r"^\s*\*\*|\*\*[\s.]*$|\\?[$%]|\\[()\[\]]", ""),
-        (rf"\\(left|right|[bB]igg?[lr]?|(display|text)style){_END}|\\!", ""),
+        (rf"\\(left|right|middle|[bB]igg?[lr]?|(display|text)style){_END}|\\!", ""),
         (rf"\\[,;: ]|\\q?quad{_END}", " "),
         (rf"(sin|cos|tan)([ (]*)([\d.]+){DEGREES}", r"\1\2\\frac{\3\\pi}{180}"),
         (rf"{DEGREES}(?: ?[CF]\b)?", " "),
-        (r"(?<=\d)\^(?:\{?\\(?:text|mathrm) ?)?\{ ?(?:st|nd|rd|th) ?\}\}?", " "),
+        (r"(?<=\d)\^(?:\{?\\(?:text|mathrm) ?)?\{ ?(?:\\rm )?(?:st|nd|rd|th) ?\}\}?", " "),
+        (r"(\([^()&]*,[^()&]*\))\^\{?(?:T|\\top)\}?", r"\1"),
         (r"(?<![\d.])\d{1,3}( \d{3})+(?![\d/])", lambda groups: groups[0].replace(" ", "")),
         (r"\\(?:text)?color\{\w+\}", ""),
         (rf"\\(?:boxed|fbox|mathbf|boldsymbol|bm|underline)\s*{_GROUP}", r"\1"),
@@ -74,6 +75,7 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (rf"\\rangle{_END}", ")"),
         (r"(?i)(?<![\\\w])inf(inity)?\b", r"\\infty"),
         (r"\s+", " "),
+        (r"^ ?\\mathbb ?\{R\} ?(?:\\setminus|\\backslash|-) ?\\\{([^,]+)\\\} ?$", r"x ≠ \1"),
         # A label, as in "Minimum: 2", and a joining word that shares its braces with a unit.
         (r"\\text\{([^{}]+?),? (and|or) ?\}(?=.*\d)", r"\\text{\1} \\text{\2}"),
         (r"(?<![\w}])\\text\{,? ?[A-Za-z][A-Za-z ]{2,}(?:(?::| is| are) ?\}|\} ?:)(?= ?\S)", " "),
@@ -81,6 +83,7 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
     )
 ]
 _SET_BY_CONDITION = re.compile(
+    r"(?:[A-Z] ?=|[a-z] ?\\in)? ?"
     r"\\?\{ ?([a-z])(?: ?\\in ?\\mathbb ?\{R\})? ?(?:\\mid|\\vert|\\colon|\||:)(.*\b\1\b.*?)\\?\}"
 )
 _TWO_BOUNDS = re.compile(

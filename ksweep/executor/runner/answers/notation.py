@@ -30,13 +30,14 @@ _VARIABLE = r"(?:[A-Za-z]|\\(?!pi\b|infty)[a-z]+)(?:_(?:\w|\{(?:[^{}]|\{[^{}]*\}
 _SUBJECT = re.compile(
     rf"{_VARIABLE}(?:\^\{{-1\}})?(?:\([\w, ]*\))?|(?:\\angle ?)?[A-Z]+|\\text\{{[^{{}}]*\}}"
     r"|(?:[A-Z]|\\Pr|\\mathbb\{[EP]\}|\\text\{[^{}]*\}) ?[(\[][^()\[\]]*[)\]]"
-    r"|[A-Za-z ]{4,}|\([A-Za-z](?:, ?[A-Za-z])+\)"
+    r"|\\(?:max|min|det|deg) ?\(?[A-Za-z]\)?|[A-Za-z ]{4,}|\([A-Za-z](?:, ?[A-Za-z])+\)"
 )
 _NO_SCALAR = re.compile(r".*\\begin.*|[(\[][^()]*,.*[)\]]|\\\{.*")
 _MEMBERSHIP = re.compile(rf"{_VARIABLE} ?\\in(?![a-z])(.+)")
 _MATRIX = re.compile(
     r"([^&]*?)[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?"
-    r"((?:(?!\\begin).)*)\\end\{\2\} ?[)\]]?(?: ?/ ?(\d+))?"
+    r"((?:(?!\\begin).)*)\\end\{\2\} ?[)\]]?"
+    r"(?: ?(/ ?\d+|\\(?:cdot|times)(?:[\d. {}]|\\frac|\\sqrt)+))?"
 )
 _SCALED_POINT = re.compile(r"((?:[-\d./{} ]|\\frac|\\sqrt|\\cdot)+|[A-Z] ?)\(([^()]*,[^()]*)\)")
 CHOICE = re.compile(
@@ -173,14 +174,14 @@ class _Reading:
         return self._scalar(text)
 
     def _matrix(
-        self, text: str, factor: str, cells: list[list[str]], divisor: str | None, depth: int
+        self, text: str, factor: str, cells: list[list[str]], suffix: str | None, depth: int
     ) -> Any:
         factor = re.sub(r"\\(cdot|times)$", "", factor.strip()).strip()
         if len(split_outside_brackets(factor[1:], "[-+]")) > 1:
             return as_text(text)  # A sum, of which the matrix is one term.
-        if factor or divisor:
+        if factor or suffix:
             scale = {"": "1", "-": "-1"}.get(factor, factor)
-            cells = [[rf"({scale}) \cdot ({c})/{divisor or 1}" for c in row] for row in cells]
+            cells = [[rf"({scale}) \cdot ({c}){suffix or ''}" for c in row] for row in cells]
         rows = [tuple(self._one(cell, depth) for cell in row) for row in cells]
         is_vector = len(rows) == 1 or all(len(row) == 1 for row in rows)
         return ("()", *(cell for row in rows for cell in row)) if is_vector else ("&", *rows)

@@ -11,8 +11,9 @@ _POWER = r"(?:\^\{\d\})?"
 _UNIT = (
     rf"(?: ?\\text\{{[^{{}}\d]*{_POWER} ?\}}{_POWER}[ /]*)+"
     rf"|(?:(?<=\d)(?: ?(?:{_SHORT}|sq|st|nd|rd|th)\b| m(?=$|/s|\^)| [A-Za-z]{{3}})"
+    r"|(?<=\d) (?:[JWVKL]|Hz|Pa|\\Omega)$"
     # After a formula, a few letters are more likely its variables.
-    r"|(?<=[}i)]) (?:[ckm]m\b|kg\b|ft\b|(?=[a-z]*[aeiou])[a-z]{4}))"
+    r"|(?<=[}i)]) (?:[ckm]m\b|kg\b|ft\b|(?:cup|of an?)\b|(?=[a-z]*[aeiou])[a-z]{4}))"
     rf"[A-Za-z /.'-]*{_POWER}"
 )
 _WITH_UNIT = re.compile(rf"(.*?[\d}})]|.*?\\pi) ??({_UNIT})")
