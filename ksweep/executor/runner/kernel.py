@@ -12,6 +12,8 @@ PR_CAPBSET_DROP = 24
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
+_CLOSE_ON_EXEC = 1
+
 _libc = ctypes.CDLL(None, use_errno=True)
 _NUMBERS = {**syscalls.ORDINARY, **syscalls.METADATA, **syscalls.GUARDED, **syscalls.SETUP}
 
@@ -39,6 +41,11 @@ def call(function: str, *arguments: object) -> int:
 
 def syscall(name: str, *arguments: object) -> int:
     return call("syscall", number(name), *arguments)
+
+
+def memory_file(name: str) -> int:
+    """Not `os.memfd_create`, which a Python built against an old C library lacks."""
+    return syscall("memfd_create", name.encode(), _CLOSE_ON_EXEC)
 
 
 def prctl(option: int, first: object, second: object = 0) -> None:

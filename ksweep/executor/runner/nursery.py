@@ -24,6 +24,24 @@ class Child(NamedTuple):
     connection: socket.socket
 
 
+def _spawn(command: list[str], environment: dict[str, str], descriptors: dict[int, int]) -> int:
+    """In a session of its own, which `posix_spawn` cannot give in conda-forge's Python."""
+    if child := os.fork():
+        return child
+    try:
+        os.setsid()
+        for target, source in descriptors.items():
+            os.set_inheritable(os.dup2(source, target), True)
+        for number in signal.valid_signals():
+            with suppress(OSError):  # Some cannot be set.
+                signal.signal(number, signal.SIG_DFL)
+        os.execve(command[0], command, environment)
+    except BaseException as error:
+        os.write(2, repr(error).encode())
+    finally:
+        os._exit(1)
+
+
 class Nursery:
     def __init__(self, settings: Settings, still_working: Callable[[], None]) -> None:
         self._settings = settings
@@ -76,16 +94,10 @@ class Nursery:
         home = settings["scratch"][0]
         os.chdir(home)
         complaints, their_errors = os.pipe()
-        self.server = os.posix_spawn(
-            sys.executable,
+        self.server = _spawn(
             [sys.executable, *settings["python"][1:], "forkserver", json.dumps(settings)],
             {**settings["environment"], "HOME": home, "TMPDIR": home},
-            file_actions=[
-                (os.POSIX_SPAWN_DUP2, their_errors, 2),
-                (os.POSIX_SPAWN_DUP2, theirs.fileno(), CONTROL_DESCRIPTOR),
-            ],
-            setsid=True,
-            setsigdef=signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP},
+            {2: their_errors, CONTROL_DESCRIPTOR: theirs.fileno()},
         )
         theirs.close()
         os.close(their_errors)

@@ -7,6 +7,7 @@ import os
 from functools import partial
 from typing import Any
 
+from . import kernel
 from .outcomes import result, unless_it_raises
 from .peer import PROCESS
 from .program_trial import EXHAUSTED, TRIES, ProgramTrial, how_it_ended, may_be_the_hosts_doing
@@ -18,7 +19,7 @@ class ScriptTrial(ProgramTrial):
         return verdict in (ERROR, *EXHAUSTED)  # Never `wrong`, which follows from a hidden value.
 
     def _run_case(self, case: Any, tries: int = TRIES) -> CaseResult:
-        given, printed = os.memfd_create("input"), os.memfd_create("output")
+        given, printed = kernel.memory_file("input"), kernel.memory_file("output")
         try:
             _fill(given, case["stdin"])
             run = self._watched(lambda: unless_it_raises(partial(self._execute, given, printed)))

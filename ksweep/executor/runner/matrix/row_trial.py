@@ -5,6 +5,7 @@ import signal
 import zlib
 from functools import partial
 
+from .. import kernel
 from ..outcomes import result, unless_it_raises
 from ..peer import PROCESS
 from ..program_trial import TRIES, LoadingTrial, may_be_the_hosts_doing
@@ -97,7 +98,7 @@ class RowTrial(LoadingTrial):
         self._row += filled(state, *self._place()[1:])
 
     def _go_on(self) -> tuple[CaseResult, int | None]:
-        written = os.memfd_create("row")
+        written = kernel.memory_file("row")
         try:
             outcome = self._watched(partial(unless_it_raises, partial(self._ask, written)))
             status = self._end_process()
