@@ -12,6 +12,7 @@ environment = $(PYTHON) -m venv $(1) >/dev/null 2>&1 || { $(PYTHON) -m venv --cl
 .PHONY: benchmark-phases benchmark-scale benchmark-aggregator faults test-slow cluster cluster-down
 .PHONY: benchmark-selectors benchmark-report benchmark-intervals benchmark-forecast
 .PHONY: benchmark-extraction real-model check-install
+.PHONY: benchmark-evalplus benchmark-bigcodebench benchmark-contests benchmark-large-tasks
 
 demo: .venv/installed
 	$(BIN)/ksweep demo
@@ -44,6 +45,20 @@ lint: .venv/installed-dev
 benchmark: .venv/installed-dev .venv-benchmark/installed
 	$(BIN)/python benchmarks/humaneval_speed.py --data $(DATA)/humaneval \
 		--human-eval .venv-benchmark/bin/evaluate_functional_correctness $(FLAGS)
+
+benchmark-evalplus: .venv/installed .venv-benchmark/installed
+	$(BIN)/python benchmarks/evalplus_speed.py --data $(DATA) \
+		--evalplus .venv-benchmark/bin/python $(FLAGS)
+
+benchmark-bigcodebench: .venv/installed .venv-libraries/installed
+	$(BIN)/python benchmarks/bigcodebench_speed.py --data $(DATA)/bigcodebench \
+		--python .venv-libraries/bin/python $(FLAGS)
+
+benchmark-contests: .venv/installed
+	$(BIN)/python benchmarks/contests_speed.py --data $(DATA)/contests $(FLAGS)
+
+benchmark-large-tasks: .venv/installed
+	$(BIN)/python benchmarks/large_tasks.py $(FLAGS)
 
 benchmark-drawing: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/server_use.py $(FLAGS)
@@ -96,9 +111,21 @@ check-install:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
+.conda/installed: pyproject.toml
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.conda" -c conda-forge python=3.13 pip
+	.conda/bin/python -m pip install --quiet --editable .
+	touch $@
+
+.venv-libraries/installed:
+	$(call environment,.venv-libraries)
+	.venv-libraries/bin/python -m pip install --quiet numpy==1.26.4 pandas==1.5.3 scipy==1.12.0 \
+		scikit-learn==1.4.0 matplotlib==3.8.4 seaborn==0.13.2 openpyxl
+	touch $@
+
 .venv-benchmark/installed:
 	$(call environment,.venv-benchmark)
-	.venv-benchmark/bin/python -m pip install --quiet human-eval==1.0.3
+	.venv-benchmark/bin/python -m pip install --quiet human-eval==1.0.3 psutil
+	.venv-benchmark/bin/python -m pip install --quiet --no-deps evalplus==0.3.1
 	touch $@
 
 .venv-model/smollm.gguf:

@@ -16,6 +16,7 @@ import docker
 
 import ksweep
 from ksweep.executor.image import import_files
+from ksweep.executor.needs import Needs
 from ksweep.executor.packages import locate_packages
 from ksweep.executor.root_files import files_of
 from ksweep.executor.runtime import node_runtime
@@ -31,7 +32,7 @@ def libraries_of(programs: list[str]) -> set[str]:
 
 
 def main(name: str) -> None:
-    runtime = node_runtime([], [], algebra=False)
+    runtime = node_runtime(Needs())
     settings = runtime.settings(private_root=False, core=None)
     modules, versions = locate_packages(["ksweep"])
     site = Path(sysconfig.get_path("purelib"))

@@ -38,7 +38,9 @@ class _TaskFlags(TypedDict, total=False):
     seed: int | None
     packages: str | Sequence[str] | None
     preload: str | Sequence[str] | None
+    python: Location | None
     image: str | None
+    compared_inputs: int | Literal["all"] | None
 
 
 class Flags(_TaskFlags, total=False):

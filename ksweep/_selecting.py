@@ -13,6 +13,7 @@ from ksweep._errors import InputError
 from ksweep._results import KeyOrFunction, Location
 from ksweep.cluster.definition import Sweep
 from ksweep.cluster.progress import Progress
+from ksweep.executor.compared import ALL
 from ksweep.report.choice import Choice
 from ksweep.settings.options import check_whole, sweep_from
 from ksweep.store.folder import read_manifest
@@ -98,7 +99,9 @@ def _run_blind(
         before_work=partial(chooser.settle, draws_to_come=bool(sweep.live_arms)),
         has_committed=chooser.has_committed if stop_early else None,
     )
-    run_sweep(replace(sweep, is_blind=True), hooks)
+    # A deployment wants its pick's output on every input.
+    rules = replace(sweep.rules, compared_inputs=sweep.rules.compared_inputs or ALL)
+    run_sweep(replace(sweep, is_blind=True, rules=rules), hooks)
     if sum(latest[0].verdicts.values()) < latest[0].total or latest[0].rows_left:
         _log.warning(
             "Some draws are missing, or could not be run. The choices are made without them."

@@ -18,6 +18,7 @@ from ksweep.executor.backend import SandboxError
 from ksweep.executor.choice import prepare
 from ksweep.executor.jobs import Rules, failed_throughout, grading_of, job_for
 from ksweep.executor.needs import Needs
+from ksweep.executor.references import ReferenceRun, reference_work
 from ksweep.extraction.samples import extract
 from ksweep.tasks.task import Task
 
@@ -54,6 +55,11 @@ def prepared(name):
 
 def judge_in(sandbox, task, text, form="solution", rules=RULES):
     grading = grading_of(task, rules, None)
+    if task.lacks_expected_values:
+        run = ReferenceRun.of(sandbox.judge(*reference_work(task, rules, False, None)))
+        if run.failure:
+            return run.failure
+        grading = grading.with_expected(run.expected)
     program = extract(task, form, text)
     if program is None:
         return failed_throughout(grading, form, "no_code", "")

@@ -14,7 +14,7 @@ from ksweep.analysis.figures import selector_figures
 from ksweep.analysis.grouping import Groups
 from ksweep.analysis.pass_at_k import curve, k_values, pass_at_k
 from ksweep.analysis.pool import PoolBuilder
-from ksweep.executor.runner.compare import same
+from ksweep.executor.runner.compare import Tolerance, same
 from ksweep.selectors.catalogue import selector_for, usual_selectors
 from ksweep.tasks.verdicts import AttemptRow
 
@@ -178,11 +178,13 @@ def test_arms_count_candidates_and_tasks_apart():
 )
 def test_under_a_tolerance_an_output_joins_the_first_group_that_it_is_close_to(outputs):
     stored = {repr(value).encode().ljust(16): value for value in outputs}
-    groups, leaders = Groups(0.1, lambda digest: [stored[digest]]), []
+    groups, leaders = Groups(Tolerance(0.1), lambda digest: [stored[digest]]), []
     for value in outputs:
-        if not any(same(value, leader, 0.1) for leader in leaders):
+        if not any(same(value, leader, Tolerance(0.1)) for leader in leaders):
             leaders.append(value)
-        expected = next(n for n, leader in enumerate(leaders) if same(value, leader, 0.1))
+        expected = next(
+            n for n, leader in enumerate(leaders) if same(value, leader, Tolerance(0.1))
+        )
         assert groups.number(repr(value).encode().ljust(16)) == expected
 
 

@@ -1,4 +1,4 @@
-"""Each case stands alone, and each test that a case defines is run."""
+"""Each case stands alone, and a checker is held to its job."""
 
 import pytest
 from helpers import asserts, calls, case, judge_in, prepared, slow, slow_unless_native
@@ -36,28 +36,6 @@ def test_a_test_changes_nothing_for_the_next_task(judge):
         "with open('in.txt', 'w') as file: file.write('hi')\nassert f() == 'hi'"
     )
     assert judge(asserts(test), "def f(): return open('in.txt').read()").verdict == "pass"
-
-
-UNITTEST = (
-    "import unittest\nclass T(unittest.TestCase):\n def test_f(self): self.assertEqual(f(), 1)\n"
-)
-
-
-@pytest.mark.parametrize("shared_process", [False, True])
-@pytest.mark.parametrize(
-    "test",
-    [
-        "def test_f(): assert f() == 1",
-        "def check(candidate): assert candidate() == 1",
-        UNITTEST,
-        UNITTEST + "if __name__ == '__main__': unittest.main()",
-    ],
-    ids=["function", "check", "unittest", "unittest.main"],
-)
-def test_tests_that_a_case_only_defines_are_run(judge, test, shared_process):
-    task = asserts(test, shared_process=shared_process)
-    assert judge(task, "def f(): return 1").verdict == "pass"
-    assert judge(task, "def f(): return 2").verdict == "wrong"
 
 
 def test_a_checkers_expected_value_need_not_be_an_answer(judge):

@@ -14,7 +14,7 @@ from ksweep.executor.runner.answers.readings import readings_of
 from ksweep.executor.runner.compare import normal_form
 from ksweep.extraction.samples import extract
 from ksweep.tasks.flaws import doubt_about_the_answer
-from ksweep.tasks.reading import read_tasks
+from ksweep.tasks.reading import each_task
 
 TEXTS = ["1", "14 joules", "The cell wall", "A and B"]
 MMLU = {"question": "Which?", "subject": "biology", "choices": TEXTS, "answer": 1}
@@ -23,7 +23,7 @@ MMLU = {"question": "Which?", "subject": "biology", "choices": TEXTS, "answer": 
 @pytest.fixture
 def read(tmp_path):
     def only_task(row, **options):
-        [task] = read_tasks(write_lines(tmp_path / "tasks.jsonl", [row]), **options)
+        [task] = [*each_task(write_lines(tmp_path / "tasks.jsonl", [row]), **options)]
         return task
 
     return only_task

@@ -1,8 +1,12 @@
+from collections import Counter, UserDict, deque, namedtuple
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ksweep.executor.runner.values import Table, decode, encode
-from ksweep.executor.runner.wire import FrameBuffer, frame, pack, unpack
+from ksweep.executor.runner.compare import PYTHON, digest_of, digest_of_large, normal_form
+from ksweep.executor.runner.values import Opaque, decode, encode
+from ksweep.executor.runner.wire import FrameBuffer, TooLarge, frame, pack, unpack
 
 ATOMS = (
     st.none()
@@ -23,24 +27,44 @@ VALUES = st.recursive(
 )
 
 
-def cross(sender, receiver, roots):
-    """Plain data needs neither end's help, so there is none."""
-    return decode(None, receiver, unpack(pack(encode(None, sender, roots))))
-
-
 @given(VALUES)
 def test_a_value_arrives_with_its_types(value):
-    assert repr(cross(Table(), Table(), [value])) == repr([value])
+    assert repr(decode(encode(value))) == repr(value)
 
 
-@given(st.lists(VALUES), VALUES)
-def test_a_change_to_an_argument_goes_back(argument, added):
-    ours, theirs = Table(), Table()
-    [copy] = cross(ours, theirs, [argument])
-    copy.insert(0, added)
-    [returned] = cross(theirs, ours, [copy])
-    assert returned is argument
-    assert repr(argument) == repr(copy)
+@pytest.mark.parametrize(
+    ("value", "plain"),
+    [
+        (Counter("aa"), {"a": 2}),
+        (namedtuple("P", "x")(1), (1,)),
+        (UserDict(a=[1]), {"a": [1]}),
+        (deque([1]), deque([1])),
+    ],
+)
+def test_what_equals_a_plain_value_arrives_as_it(value, plain):
+    assert repr(decode(encode(value))) == repr(plain)
+
+
+def test_an_iterator_is_not_used_up():
+    numbers = iter([1])
+    assert type(decode(encode(numbers))) is Opaque
+    assert [*numbers] == [1]
+
+
+def test_a_cycle_is_too_large():
+    cycle = []
+    cycle.append(cycle)
+    with pytest.raises(TooLarge):
+        encode(cycle)
+
+
+@given(
+    st.lists(st.integers(0, 9) | st.just(2.0) | st.tuples(st.text(max_size=1))), st.integers(0, 900)
+)
+def test_a_large_values_digest_is_that_of_its_normal_form(items, times):
+    value = items * times
+    assert digest_of_large(value) == digest_of(pack(normal_form(value, PYTHON, None)))
+    assert digest_of_large([*value, 0.5]) is None
 
 
 @given(st.lists(st.binary(max_size=20)), st.integers(1, 9))

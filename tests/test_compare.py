@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ksweep.executor.runner.compare import NotData, normal_form, same
+from ksweep.executor.runner.compare import NotData, Tolerance, normal_form, same
 from ksweep.executor.runner.wire import TooLarge
 
 NAN, INF = float("nan"), float("inf")
@@ -15,7 +15,7 @@ NAN, INF = float("nan"), float("inf")
 
 def matches(output, expected, compare="exact", tolerance=None):
     forms = (normal_form(value, compare, tolerance) for value in (output, expected))
-    return same(*forms, tolerance)
+    return same(*forms, Tolerance.of(tolerance, None))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What a candidate cannot do, against files and listeners that the test makes itself."""
 
+import json
 import os
 import socket
 import subprocess
@@ -12,7 +13,9 @@ from helpers import asks, asserts, calls, case, is_alive, prints, slow_unless_na
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ksweep.executor.runner.wire import frame
+from ksweep.executor.runner.calls import HEADER, RECORDS
+from ksweep.executor.runner.values import KINDS
+from ksweep.executor.runner.wire import frame, pack
 from ksweep.executor.sandbox import Sandbox
 from ksweep.tasks.task import COMPARES
 
@@ -36,6 +39,17 @@ def refused(judge):
         return outcome.verdict == "pass"
 
     return attempt
+
+
+def ask_the_judge(judge, expression):
+    """A checker runs in the judge, and one that raises has its message told."""
+    checker = (
+        "import os\ndef below(pid):\n"
+        " found = open(f'/proc/{pid}/task/{pid}/children').read().split()\n"
+        " return [int(n) for n in found] + [m for n in found for m in below(n)]\n"
+        f"def check(*_): raise ValueError({expression})"
+    )
+    return judge(calls(case(0), checker=checker), "f = int").reason.partition("ValueError: ")[2]
 
 
 def test_the_check_can_fail(refused):
@@ -132,7 +146,8 @@ def test_the_judge_and_the_fork_server_are_out_of_reach(judge, statement):
         f"{IMPORTS}def f(pid):\n pid = pid or os.getppid()\n"
         f" try: {statement}\n except OSError: return True"
     )
-    assert judge(asserts("import os\nassert f(os.getpid()) and f(0)"), program).verdict == "pass"
+    for pid in (int(ask_the_judge(judge, "os.getpid()")), 0):
+        assert judge(calls(case(True, pid)), program).verdict == "pass"
 
 
 def test_no_test_is_in_a_candidates_memory(judge):
@@ -244,20 +259,22 @@ def test_closing_twice_is_harmless_and_leaves_nothing(choice):
     assert set(psutil.Process().children()) == before
 
 
-_KINDS = st.sampled_from(
-    [
-        *("list", "dict", "set", "record", "type", "yours", "exception", "exception class"),
-        *("handle", "container", "derived", "copy", "member", "named tuple", "shared class"),
-        *("builtins.tuple", "builtins.range", "decimal.Decimal", "defaultdict", "numpy.ndarray"),
-    ]
+_NODES = st.recursive(
+    st.integers(-1, 3) | st.sampled_from(["", "int", None, b"1"]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from([*KINDS, "opaque", "verdict", "detail"]), inner, max_size=2
+        )
+    ),
+    max_leaves=6,
 )
-_ITEMS = st.lists(
-    st.integers(-1, 3) | st.sampled_from(["", "int", "builtins", None, [0], [1], [2]]), max_size=4
-)
-_MESSAGES = st.tuples(
-    st.sampled_from(["return", "raise", "call with keywords", "load"]),
+_MESSAGES = st.tuples(st.sampled_from(["return", "raise", "load"]), _NODES | _NODES.map(pack))
+_RECORDS = st.builds(
+    lambda kind, cpu, body: HEADER.pack(kind, cpu, len(body)) + body,
     st.integers(0, 3),
-    st.tuples(st.lists(st.tuples(_KINDS, st.none(), _ITEMS), max_size=3), st.just([]), _ITEMS),
+    st.floats(width=32),
+    _NODES.map(pack) | st.binary(min_size=16, max_size=16),
 )
 
 
@@ -266,14 +283,24 @@ _MESSAGES = st.tuples(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors],
 )
 @given(
-    forged=_MESSAGES.map(frame) | st.binary(max_size=12), tests=st.booleans(), early=st.booleans()
+    forged=_MESSAGES.map(frame) | st.binary(max_size=12),
+    record=_RECORDS,
+    task=st.sampled_from(
+        [
+            asserts("assert f() == 'key'"),
+            asserts("assert f() == 'key'", shared_process=True),
+            calls(case("key"), case("key")),
+            calls(case("key"), compare="python", tolerance=0.1),
+        ]
+    ),
+    early=st.booleans(),
 )
-def test_whatever_a_candidate_sends_it_gets_a_failing_verdict(judge, forged, tests, early):
+def test_whatever_a_candidate_sends_it_gets_a_failing_verdict(judge, forged, record, task, early):
     program = (
         "import os\ndef f():\n for n in range(3, 99):\n"
-        f"  try: os.write(n, {forged!r})\n  except OSError: pass\n os._exit(0)\n" + "f()" * early
+        f"  try: os.write(n, {record!r} if n == {RECORDS} else {forged!r})\n"
+        "  except OSError: pass\n os._exit(0)\n" + "f()" * early
     )
-    task = asserts("assert f() == 'key'") if tests else calls(case("key"))
     assert judge(task, program).verdict in ("wrong", "error", "output_limit")
 
 
@@ -332,7 +359,7 @@ def test_a_script_holds_its_own_streams_and_nothing_of_the_last(judge):
         " try: stat.S_ISREG(os.fstat(n).st_mode) and print(n, os.fstat(n).st_size)\n"
         " except OSError: pass"
     )
-    assert judge(prints("0 3 1 0", "abc"), looks).verdict == "pass"
+    assert judge(prints("0 3", "abc"), looks).verdict == "pass"
 
 
 def test_no_shared_memory_is_left_for_the_next_candidate(judge, refused):
@@ -349,16 +376,11 @@ def test_signalling_what_grades_answers_changes_no_verdict(judge, number):
 
     assert grade() == "pass"
     # Only what this sandbox's judge started, as the test learns from inside it.
-    finds = (
-        "import os\ndef below(pid):\n"
-        " found = open(f'/proc/{pid}/task/{pid}/children').read().split()\n"
-        " return [int(n) for n in found] + [m for n in found for m in below(n)]\n"
-        "assert f(below(os.getpid())) >= 2"
-    )
+    pids = json.loads(ask_the_judge(judge, "below(os.getpid())"))
     program = (
         f"{IMPORTS}def f(pids):\n others = set(pids) - {{os.getpid(), os.getppid()}}\n"
         f" for pid in others:\n  try: os.kill(pid, signal.{number})\n  except OSError: pass\n"
-        " return len(others)"
+        " return len(others) >= 2"
     )
-    assert judge(asserts(finds), program).verdict == "pass"
+    assert judge(calls(case(True, pids)), program).verdict == "pass"
     assert grade() == "pass"

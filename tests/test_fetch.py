@@ -11,6 +11,7 @@ import pytest
 from helpers import ksweep_command
 
 import ksweep
+from ksweep.tasks.reading import read_tasks
 
 TASK = json.dumps({"question": "Q", "answer": "#### 1"}).encode() + b"\n"
 
@@ -77,3 +78,22 @@ def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
 def test_an_unknown_name_lists_the_known_ones(server):
     finished = ksweep_command("tasks", "fetch", "nothing")
     assert (finished.returncode, "mbpp-plus" in finished.stderr, server.asked) == (2, True, [])
+
+
+def test_a_livecodebench_release_holds_every_earlier_one(server):
+    server.answer = 200, TASK, 0
+    assert [path.name for path in sorted(ksweep.fetch_tasks("livecodebench-v2").iterdir())] == [
+        "test.jsonl",
+        "test2.jsonl",
+    ]
+    assert len(read_tasks(ksweep.fetch_tasks("livecodebench-v3"))) == len(server.asked) == 3
+
+
+def test_arc_is_its_evaluation_split(server):
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
+        for name in ("top/data/training/a.json", "top/data/evaluation/b.json"):
+            member = tarfile.TarInfo(name)
+            member.size = len(TASK)
+            tar.addfile(member, io.BytesIO(TASK))
+    server.answer = 200, archive.getvalue(), 0
+    assert [path.name for path in ksweep.fetch_tasks("arc").iterdir()] == ["b.json"]

@@ -5,6 +5,7 @@ import gzip
 import json
 import pickle
 import zlib
+from collections import Counter
 
 import pyarrow
 import pyarrow.parquet
@@ -23,7 +24,9 @@ from ksweep.tasks.verdicts import Failure
 
 @pytest.fixture(scope="module")
 def sandbox():
-    with Sandbox(prepare("native", Needs(algebra=True)).backend) as opened:
+    with Sandbox(
+        prepare("native", Needs(algebra=True, libraries=["numpy"], task_imports=["numpy"])).backend
+    ) as opened:
         yield opened
 
 
@@ -170,7 +173,7 @@ def test_a_right_program_passes_and_a_wrong_one_fails(tmp_path, judge, row, righ
 def test_a_reference_that_cannot_make_an_output_is_the_tasks_fault(tmp_path, judge):
     [task] = read_tasks(write_lines(tmp_path / "t.jsonl", [evalplus("H/1", "f", "1 / 0", [[]])]))
     assert judge(task, "def f(): 0") == Failure(
-        "its reference fails: ZeroDivisionError: division by zero", of_task=True
+        "its reference fails on hidden case 1: ZeroDivisionError: division by zero", of_task=True
     )
 
 
@@ -219,7 +222,7 @@ def read(tmp_path):
     tasks = read_tasks(write_lines(tmp_path / "tasks.jsonl", rows))
 
     def samples(name):
-        found = read_samples([tmp_path / name], tasks, {"T/0", "T/1"})
+        found = read_samples([tmp_path / name], tasks, {"T/0", "T/1"}, Counter())
         return [(each.task_id, each.arm, each.draw, each.form, each.text) for each in found]
 
     return samples
@@ -316,4 +319,4 @@ def test_splits_are_not_merged_and_requests_are_not_miscounted(tmp_path):
         read_tasks(tmp_path)
     batch = write_lines(tmp_path / "batch", [batch_line("request-1", "1200")])
     with pytest.raises(ksweep.InputError, match="count from 1"):
-        list(read_samples([batch], read_tasks(tmp_path / "test.jsonl"), {"0", "1"}))
+        list(read_samples([batch], read_tasks(tmp_path / "test.jsonl"), {"0", "1"}, Counter()))

@@ -30,6 +30,11 @@ def pool(sandbox_name):
     opened.close(30)
 
 
+def checked_by(checker):
+    """A checker is the one part of a task that the judge runs unread."""
+    return calls(case(0), checker=checker)
+
+
 def outcomes_in_order(pool, task, programs, meanwhile=lambda: None):
     """Each program's number and outcome, as they arrive."""
     grading = grading_of(task, RULES, None)
@@ -73,7 +78,9 @@ def test_a_sandbox_that_is_killed_costs_no_verdict(pool):
 
 @slow_unless_native
 def test_a_program_that_keeps_killing_its_sandbox_is_an_error(pool):
-    task = asserts("import os\nif f() == 'fatal': os._exit(0)")
+    task = checked_by(
+        "import os\ndef check(_, __, output): return output != 'fatal' or os._exit(0)"
+    )
     arrived = dict(outcomes_in_order(pool, task, ["def f(): pass", "def f(): return 'fatal'"] * 2))
     assert [arrived[number].verdict for number in range(4)] == ["pass", "error"] * 2
 
@@ -81,14 +88,16 @@ def test_a_program_that_keeps_killing_its_sandbox_is_an_error(pool):
 @slow_unless_native
 def test_a_judge_that_falls_silent_is_replaced(pool, monkeypatch):
     monkeypatch.setattr(sandbox_module, "SILENCE_SECONDS", 2)
-    task = asserts("assert sum(range(f())) == 1")
+    task = checked_by("def check(_, __, output): return sum(range(output or 0)) == 1")
     arrived = dict(outcomes_in_order(pool, task, ["def f(): return 10 ** 15", "def f(): return 2"]))
     assert (arrived[0].verdict, arrived[1].verdict) == ("error", "pass")
 
 
 @slow_unless_native
-def test_a_test_that_kills_the_sandbox_by_itself_is_no_verdict(pool):
-    [(_, outcome)] = outcomes_in_order(pool, asserts("import os\nos._exit(0)"), ["def f(): pass"])
+def test_a_checker_that_kills_the_sandbox_by_itself_is_no_verdict(pool):
+    [(_, outcome)] = outcomes_in_order(
+        pool, checked_by("import os\nos._exit(0)"), ["def f(): pass"]
+    )
     assert isinstance(outcome, Failure)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 
 import pytest
 from helpers import RULES, write_lines
@@ -62,7 +63,7 @@ def test_a_damaged_task_is_usable_or_refused_by_its_line(path, row, data):
         assert str(path) in str(error)
     else:
         shown = [with_visible_cases(task, how) for task in tasks for how in (1, "docstring")]
-        assert all(grading_of(task, RULES, None).spec for task in shown)
+        assert all(grading_of(task, RULES, None).size for task in shown)
 
 
 @settings(max_examples=400)
@@ -70,7 +71,9 @@ def test_a_damaged_task_is_usable_or_refused_by_its_line(path, row, data):
 def test_a_damaged_sample_is_usable_or_refused_by_its_line(path, row, data):
     tasks = read_tasks(write_lines(path, [CALL]))
     try:
-        samples = [*read_samples([write_lines(path, [damaged(row, data)])], tasks, {"0"})]
+        samples = [
+            *read_samples([write_lines(path, [damaged(row, data)])], tasks, {"0"}, Counter())
+        ]
     except InputError as error:
         assert str(path) in str(error)
     else:

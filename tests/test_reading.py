@@ -1,5 +1,6 @@
 import gzip
 import json
+from collections import Counter
 
 import pytest
 from helpers import write_lines
@@ -133,8 +134,8 @@ def read(tmp_path):
 
     def read_rows(*rows):
         path = write_lines(tmp_path / "model.jsonl", rows)
-        samples = list(read_samples([path], tasks, {task.task_id for task in tasks}))
-        with staged(samples):
+        samples = list(read_samples([path], tasks, {task.task_id for task in tasks}, Counter()))
+        with staged(lambda _: samples):
             return samples
 
     return read_rows
@@ -168,10 +169,6 @@ def test_defaults_of_a_sample(read):
     ("row", "message"),
     [
         ({"solution": ""}, '"task_id" is missing'),
-        (
-            {**SAMPLE, "task_id": "test"},
-            "unknown task id test. Use an id from the task file, such as tests",
-        ),
         ({"task_id": 0}, "there is no text"),
         ({**SAMPLE, "solution": ["x"]}, '"solution" is a list'),
         ({**SAMPLE, "draw": -1}, '"draw" is -1'),

@@ -20,6 +20,9 @@ ECHOES = [
     "import sys; print(*sys.stdin, sep='')",
     "import fileinput; print(*fileinput.input())",
     "print(open('/dev/stdin').read(), file=open('/dev/stdout', 'w'))",
+    "import sys; print('é', flush=True); open('/dev/stdout', 'w').write(input()[1:])",
+    "import os, sys; assert os.path.samefile(sys.argv[0], __file__)\n"
+    "print(input() * ('__file__' in open(__file__).read()))",
     "import mmap; print(mmap.mmap(0, 0, access=mmap.ACCESS_READ).read().decode())",
     "import io, sys\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer)\nprint(input())",
     "out = open(1, 'w')\ndef main(): out.write(input())\nmain()",
@@ -117,7 +120,7 @@ def test_input_and_output_of_contest_size(judge):
 def test_each_case_starts_afresh_and_a_wrong_one_stops_nothing(judge):
     cases = [{"stdin": "a", "expected": "no"}, {"stdin": "b", "expected": "b 0 False"}]
     program = (
-        "import math, os\nprint(input(), len(os.listdir()), hasattr(math, 'x'))\n"
+        "import math, os\nprint(input(), len(os.listdir()) - 1, hasattr(math, 'x'))\n"
         "math.x = open('left', 'w')"
     )
     assert judge(Task("t", "stdio", cases), program).eligible

@@ -115,8 +115,8 @@ def test_a_test_cannot_swallow_a_timeout(judge):
 
 
 @slow_unless_native
-def test_a_test_that_a_value_keeps_busy_is_stopped(judge):
-    task = asserts("for _ in range(f()): pass", timeout=0.01)
+def test_a_test_that_keeps_the_judge_busy_is_stopped(judge):
+    task = asserts("def check(f):\n assert f() < sum(1 for _ in range(10 ** 15))", timeout=0.01)
     assert judge(task, "def f(): return 10 ** 15").verdict == "timeout"
 
 
@@ -135,12 +135,11 @@ def test_a_stub_in_the_prefix_is_not_the_candidates_function(judge):
     assert judge(calls(case(None), prefix="def f(): pass\n"), "x = 1").verdict == "error"
 
 
-def test_tests_may_share_the_process_when_the_task_says_so(judge):
-    test = "from unittest import mock\nwith mock.patch('os.getcwd', lambda: 'x'): assert f() == 'x'"
-    program = "import os\ndef f(): return os.getcwd()"
-    assert judge(asserts(test), program).verdict == "wrong"
-    assert judge(asserts(test, shared_process=True), program).verdict == "pass"
-    assert judge(asserts(test, shared_process=True), "def f(): return 'y'").verdict == "wrong"
+def test_a_task_may_ask_for_a_shared_process(judge):
+    program = "import sys\ndef f(): return sys._getframe(1).f_code.co_filename"
+    task = asserts("assert f() == '<test>'")
+    assert judge(task, program).verdict == "wrong"
+    assert judge(dataclasses.replace(task, shared_process=True), program).verdict == "pass"
 
 
 @pytest.mark.parametrize(("output", "verdict"), [("5", "pass"), ("4", "wrong"), ("None", "wrong")])
@@ -158,7 +157,6 @@ def test_a_checker_decides(judge, output, verdict):
         asserts("assert f() == 1", prefix="raise ValueError\n"),
         calls(case(1), prefix="import no_such_module\n"),
         calls(case(1), checker="def check(given, expected, output): return 1 / 0"),
-        asserts("import threading\nassert f(threading.Lock()) == 1"),
     ],
 )
 def test_a_broken_task_is_no_verdict(judge, task):

@@ -3,17 +3,23 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ksweep.executor.runner.compare import same
+from ksweep.executor.runner.compare import Tolerance, same
 from ksweep.executor.runner.protocol import READINGS
 from ksweep.executor.runner.wire import pack
 
 DIGEST_BYTES = 16
 
 LoadOutput = Callable[[bytes], list[Any]]
+
+
+class _Outputs(NamedTuple):
+    values: list[Any]
+    total: float  # Of all numbers in them. NaN if one is out of range, and then none is far.
+    size: float  # What a tolerance is a share of.
 
 
 class Groups:
@@ -23,13 +29,15 @@ class Groups:
     first member it is close to.
     """
 
-    def __init__(self, tolerance: float | None, load_output: LoadOutput) -> None:
+    def __init__(self, tolerance: Tolerance | None, load_output: LoadOutput) -> None:
         self._tolerance = tolerance
         self._load_output = load_output
         self._numbers: dict[bytes, int] = {}
         self._count = 0
         self._leaders: list[tuple[int, list[Any]]] = []
         self._sums = np.empty(16)
+        self._loaded: dict[bytes, _Outputs | None] = {}
+        self._has_seen_a_float = False
 
     def expect(self, behaviours: Iterable[bytes]) -> None:
         """Tells it of the votes that are about to be numbered."""
@@ -42,8 +50,8 @@ class Groups:
             if self._tolerance is not None and (outputs := self._outputs(behaviour)):
                 if len(self._leaders) == len(self._sums):
                     self._sums = np.resize(self._sums, 2 * len(self._sums))
-                self._sums[len(self._leaders)] = _summary(outputs, self._tolerance)[0]
-                self._leaders.append((number, outputs))
+                self._sums[len(self._leaders)] = outputs.total
+                self._leaders.append((number, outputs.values))
         self._numbers[behaviour] = number
         return number
 
@@ -51,17 +59,42 @@ class Groups:
         if behaviour in self._numbers or self._tolerance is None:
             return self._numbers.get(behaviour)
         outputs = self._outputs(behaviour)
-        total, slack = _summary(outputs, self._tolerance)
+        if outputs is None or not self._has_seen_a_float:
+            return None
         # Close outputs have close sums, which spares most of the comparisons.
-        far = np.abs(self._sums[: len(self._leaders)] - total) > slack
+        share = self._tolerance.around(1.0)
+        slack = outputs.size * (2 * share + 1e-9) if share <= 0.5 else math.inf
+        far = np.abs(self._sums[: len(self._leaders)] - outputs.total) > slack
         near = (self._leaders[position] for position in np.flatnonzero(~far))
-        return next((n for n, leader in near if same(outputs, leader, self._tolerance)), None)
+        return next(
+            (n for n, leader in near if same(outputs.values, leader, self._tolerance)), None
+        )
 
-    def _outputs(self, behaviour: bytes) -> list[Any]:
-        """Empty if any was too large to keep: then only an equal behaviour joins it."""
-        starts = range(0, len(behaviour), DIGEST_BYTES)
-        loaded = [self._load_output(behaviour[start : start + DIGEST_BYTES]) for start in starts]
-        return [output for [output] in loaded] if all(loaded) else []
+    def _outputs(self, behaviour: bytes) -> _Outputs | None:
+        """None if any was too large to keep: then only an equal behaviour joins it."""
+        values, total, size = [], 0.0, 0.0
+        for start in range(0, len(behaviour), DIGEST_BYTES):
+            if (digest := behaviour[start : start + DIGEST_BYTES]) not in self._loaded:
+                loaded = self._load_output(digest)
+                self._loaded[digest] = self._summed(loaded) if loaded else None
+            if (one := self._loaded[digest]) is None:
+                return None
+            values += one.values
+            total, size = total + one.total, size + one.size
+        return _Outputs(values, total, size) if values else None
+
+    def _summed(self, values: list[Any]) -> _Outputs:
+        total = size = 0.0
+        waiting = [values]
+        while waiting:
+            for item in waiting.pop():
+                if isinstance(item, list | dict):
+                    waiting.append(item if isinstance(item, list) else list(item.values()))
+                elif isinstance(item, int | float):
+                    self._has_seen_a_float |= isinstance(item, float)
+                    number = item if abs(item) < 1e200 else math.nan
+                    total, size = total + number, size + abs(number) + 1
+        return _Outputs(values, total, size)
 
 
 class AnswerGroups(Groups):
@@ -71,7 +104,7 @@ class AnswerGroups(Groups):
     passes the most votes takes them. Order plays no part, and there are no chains.
     """
 
-    def __init__(self, tolerance: float | None, load_output: LoadOutput) -> None:
+    def __init__(self, tolerance: Tolerance | None, load_output: LoadOutput) -> None:
         super().__init__(tolerance, load_output)
         self._stands_for: dict[bytes, bytes] = {}
         self._readings: dict[bytes, tuple[bytes, list[bytes], list[bytes]]] = {}
@@ -127,20 +160,5 @@ class AnswerGroups(Groups):
         return self._readings[behaviour]
 
 
-def groups_for(kind: str, tolerance: float | None, load_output: LoadOutput) -> Groups:
+def groups_for(kind: str, tolerance: Tolerance | None, load_output: LoadOutput) -> Groups:
     return (AnswerGroups if kind == "answer" else Groups)(tolerance, load_output)
-
-
-def _summary(outputs: list[Any], tolerance: float) -> tuple[float, float]:
-    """The sum of all numbers in the outputs, and how far a close leader's sum can be from it."""
-    total = size = 0.0
-    waiting = [outputs]
-    while waiting:
-        for item in waiting.pop():
-            if isinstance(item, list | dict):
-                waiting.append(item if isinstance(item, list) else list(item.values()))
-            elif isinstance(item, int | float):
-                if not abs(item) < 1e200:
-                    return math.nan, math.inf
-                total, size = total + item, size + abs(item) + 1
-    return total, size * (2 * tolerance + 1e-9) if tolerance <= 0.5 else math.inf

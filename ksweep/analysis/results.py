@@ -97,6 +97,7 @@ class Report:
     pass_at_k: dict[int, float] | None
     pass_at_k_intervals: dict[int, Interval] | None
     pass_at_k_first_attempts: dict[int, float] | None
+    pass_at_k_base: dict[int, float] | None  # On EvalPlus's base inputs alone.
     forecast: Forecast | None
     selectors: dict[str, SelectorResult | None]
     choice: Choice | None

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ksweep.analysis.grouping import groups_for
+from ksweep.executor.runner.compare import Tolerance
 from ksweep.selectors.subsets import Positions
 from ksweep.tasks.verdicts import AttemptRow
 
@@ -72,7 +73,7 @@ class Candidates:
     # A `tests` task gives no outputs. What its failing assertion got stands for them.
     failed_assertions: Sequence[str | None]
     kind: str
-    tolerance: float | None
+    tolerance: Tolerance | None
     has_several_outputs: bool
     source: Source
 

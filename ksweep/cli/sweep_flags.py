@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from ksweep.cli.common import json_flag
 from ksweep.executor.choice import MENDS
+from ksweep.executor.compared import USUAL_COMPARED_INPUTS
 from ksweep.executor.jobs import Rules
 from ksweep.executor.matrix import USUAL_PROBES, MatrixRules
+from ksweep.executor.runner.protocol import ALL_COMPARED_UP_TO
 
 
 def sandbox_flag(command: argparse.ArgumentParser, default: str | None) -> None:
@@ -108,6 +110,13 @@ def task_flags(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         metavar="MB",
         help=f"memory a candidate (default: {Rules.memory})",
     )
+    add(
+        "--compared-inputs",
+        type=_number_or_word,
+        metavar="N|all",
+        help=f"hidden inputs whose outputs selectors see (default: all of up to "
+        f"{ALL_COMPARED_UP_TO}, else {USUAL_COMPARED_INPUTS})",
+    )
     add("--seed", type=int, metavar="N", help="seeds the draws, and `random` in every case")
 
     add = command.add_argument_group("a subset of the tasks, applied in this order").add_argument
@@ -124,5 +133,6 @@ def task_flags(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         help="an installed package that candidates may import",
     )
     add("--preload", action="append", metavar="MODULE", help="import it only once")
+    add("--python", metavar="PATH", help="take Python and packages from this environment")
     add("--image", metavar="NAME", help="a Docker image with its own Python and packages")
     return rules

@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 
 from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.progress import Progress, Rate
+from ksweep.cluster.references import References
 from ksweep.cluster.stopping import signals_deferred
 from ksweep.cluster.stopping_early import EarlyStop
 from ksweep.cluster.totals import RunningTotals
@@ -14,6 +15,7 @@ from ksweep.executor.jobs import Grading, Job, job_for, no_code
 from ksweep.executor.pool import Outcome
 from ksweep.extraction.samples import extract
 from ksweep.generation.messages import Refusal, Reply
+from ksweep.store.admission import save_with_references
 from ksweep.store.backlog import Slot
 from ksweep.store.ledger import Ledger, Text
 from ksweep.store.reader import Reader
@@ -25,6 +27,7 @@ _SCORING_SHARE = 0.03  # Of the driver's time: what the running totals may take.
 _FEW_TEXTS, _PAGE_TEXTS = 16, 256
 _LONGEST_SEARCH_SECONDS = 0.25  # For jobs, among texts that turn out to need none.
 _NAMED_FAILURES = 20
+_MOST_HELD_TEXTS = 20_000
 
 _log = logging.getLogger("ksweep")
 
@@ -36,6 +39,7 @@ class Aggregator:
         reader: Reader,
         tasks: Sequence[tuple[Task, Grading]],
         matrices: Mapping[str, Grading],
+        references: References,
         drawing: Drawing,
         on_progress: Callable[[Progress], None],
         early_stop: EarlyStop | None,
@@ -50,6 +54,14 @@ class Aggregator:
             for position, (task, _) in enumerate(tasks)
             if task.task_id in matrices
         }
+        self.plan = reader.plan
+        self._references = references
+        self._positions = {task.task_id: position for position, (task, _) in enumerate(tasks)}
+        # Texts of tasks whose expected values their reference has yet to make.
+        self._held: defaultdict[str, list[tuple[Text, str, str]]] = defaultdict(list)
+        self._awaits_expected = any(task.lacks_expected_values for task, _ in tasks)
+        for name in references.expected:
+            self._take_expected(name)
         self._on_progress = on_progress
         self._early_stop = early_stop
         # By job: whether extraction made it, and its texts. Equal programs run once.
@@ -69,17 +81,77 @@ class Aggregator:
         return len(self._ready)
 
     def has_work(self) -> bool:
-        while not self._ready and self._ledger.has_pending():
-            self._queue(self._ledger.take_pending(_FEW_TEXTS))
+        while not self._ready and self._queue_more(_FEW_TEXTS):
             self.tick()
         return bool(self._ready) or self.drawing.has_work()
 
     def take_jobs(self, most: int) -> list[Job]:
         """New replies go first, since a server may be waiting on their repairs."""
         ready, deadline = self._ready, time.monotonic() + _LONGEST_SEARCH_SECONDS
-        while len(ready) < most and self._ledger.has_pending() and time.monotonic() < deadline:
-            self._queue(self._ledger.take_pending(min(most - len(ready), _PAGE_TEXTS)))
+        while len(ready) < most and time.monotonic() < deadline:
+            if not self._queue_more(min(most - len(ready), _PAGE_TEXTS)):
+                break
         return [ready.popleft() for _ in range(min(most, len(ready)))]
+
+    def _queue_more(self, most: int) -> bool:
+        """False if there is nothing to queue for now."""
+        if self._ledger.has_pending() and sum(map(len, self._held.values())) < _MOST_HELD_TEXTS:
+            self._queue(self._ledger.take_pending(most))
+        elif self._references.unstarted:
+            self._start_reference(next(iter(self._references.unstarted)))
+        else:
+            return False
+        return True
+
+    def _start_reference(self, name: str) -> None:
+        job, grading = self._references.start(name)
+        self.gradings.setdefault(grading.key, grading)
+        self._in_flight[job.key] = False, []  # A sample may be the very same program.
+        self._ready.append(job)
+
+    def _after_references(
+        self, texts: Sequence[tuple[Text, str, str]]
+    ) -> list[tuple[Text, str, str]]:
+        """Starts their tasks' references, and holds back the texts that must wait for one."""
+        references, free = self._references, []
+        for each in texts:
+            task, _ = self._tasks[each[0].position]
+            name, is_a_row = task.task_id, each[0].position >= self._task_count
+            if name in references.unstarted:
+                self._start_reference(name)
+            if is_a_row or name in references.expected or not task.lacks_expected_values:
+                free.append(each)
+            elif name in references.runs:
+                failure = references.runs[name].failure or Failure(
+                    "its reference fails", of_task=True
+                )
+                self._leave_unjudged([each[0]], failure)
+            else:
+                self._held[name].append(each)
+        return free
+
+    def _finish_reference(self, job: Job, outcome: Outcome) -> bool:
+        """Whether it is also a verdict that a sample may have."""
+        references = self._references
+        name = references.finish(job, outcome)
+        references.save(self._ledger.writer)
+        position = self._positions[name]
+        if name in references.expected:
+            self._take_expected(name)
+        if references.runs[name].task_fault:
+            self.drawing.close_task(position)
+        self._queue(self._held.pop(name, []))
+        if not references.running and not references.unstarted:
+            self.plan = save_with_references(self._ledger.writer, self.plan, references.runs)
+        is_a_verdict = type(outcome) is Judgement and job.grading == self._tasks[position][1].key
+        if self._in_flight[job.key][1] or (is_a_verdict and not self._ledger.find([job.key])[0]):
+            return True
+        del self._in_flight[job.key]
+        return False
+
+    def _take_expected(self, name: str) -> None:
+        key = self._tasks[self._positions[name]][1].key
+        self.gradings[key] = self.gradings[key].with_expected(self._references.expected[name])
 
     def store_answers(self, answers: Sequence[tuple[Slot, Reply | Refusal]]) -> None:
         stored = []
@@ -102,6 +174,8 @@ class Aggregator:
 
     def _queue(self, texts: Sequence[tuple[Text, str, str]]) -> None:
         """Makes a job of each text that is not settled without a sandbox."""
+        if self._references.unstarted or self._references.running or self._awaits_expected:
+            texts = self._after_references(texts)
         jobs, without_code = [], set()
         for text, form, body in texts:
             task, grading = self._tasks[text.position]
@@ -130,6 +204,10 @@ class Aggregator:
 
     def record(self, outcomes: Sequence[tuple[Job, Outcome]]) -> None:
         self._is_flowing |= bool(outcomes)
+        if running := self._references.running:
+            outcomes = [
+                e for e in outcomes if e[0].key not in running or self._finish_reference(*e)
+            ]
         judged = [(job, outcome) for job, outcome in outcomes if type(outcome) is Judgement]
         self._settle(judged, [])
         for job, outcome in outcomes if len(judged) < len(outcomes) else ():

@@ -1,21 +1,17 @@
-"""Running the references before a sweep: to name those that fail, and to set automatic limits."""
+"""Finding which references are yet to run, and running them first if the limits depend on them."""
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ksweep.cluster.definition import Sweep, stored_or_empty
+from ksweep.cluster.references import References
 from ksweep.executor.bench import run_locally
 from ksweep.executor.choice import Choice
 from ksweep.executor.references import AUTO_FACTOR, AUTO_FLOOR_SECONDS, Measured, reference_work
 from ksweep.executor.sandbox import Sandbox
-from ksweep.store.references import References, load_references
 from ksweep.tasks.task import Task
-from ksweep.tasks.verdicts import Failure
-
-_log = logging.getLogger("ksweep")
 
 
 @dataclass(frozen=True)
@@ -26,30 +22,22 @@ class Calibration:
 
 
 def calibrate(sweep: Sweep, tasks: Sequence[Task], choice: Choice, warm: Sandbox) -> Calibration:
-    with stored_or_empty(sweep.out) as connection:
-        known = load_references(connection)
     work = {
         task.task_id: reference_work(task, sweep.rules, sweep.auto_timeout, choice.runtime)
         for task in tasks
         if task.reference
     }
-    lacking = [(job, grading) for job, grading in work.values() if job.key not in known]
-    outcomes = run_locally(choice.backend, warm, lacking, sweep.usable_workers)
-    new = {}
-    for (job, _), outcome in zip(lacking, outcomes, strict=True):
-        known[job.key] = Measured.of(outcome)
-        if not isinstance(outcome, Failure):  # That may be ours, and is tried again.
-            new[job.key] = known[job.key]
-    by_task = {name: known[job.key] for name, (job, _) in work.items()}
-    if failed := [name for name, measured in by_task.items() if measured.failure]:
-        _log.warning(
-            "The reference fails on %d of %d tasks, so a right program may too. Task %s: %s.",
-            *(len(failed), len(by_task), failed[0], by_task[failed[0]].failure),
-        )
+    with stored_or_empty(sweep.out) as connection:
+        references = References(connection, work)
     if not sweep.auto_timeout:
-        return Calibration([*tasks], References(by_task, new), {})
+        return Calibration([*tasks], references, {})
+    lacking = [*map(references.start, [*references.unstarted])]
+    outcomes = run_locally(choice.backend, warm, lacking, sweep.usable_workers)
+    for (job, _), outcome in zip(lacking, outcomes, strict=True):
+        references.finish(job, outcome)
+    by_task = {name: run.measured for name, run in references.runs.items()}
     limited, settings = _with_automatic_limits(tasks, by_task, sweep.rules.timeout)
-    return Calibration(limited, References(by_task, new), settings)
+    return Calibration(limited, references, settings)
 
 
 def _with_automatic_limits(

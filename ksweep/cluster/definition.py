@@ -2,15 +2,17 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ksweep._errors import InputError
 from ksweep._version import __version__
 from ksweep.cluster.budget import Caps
+from ksweep.executor.blobs import Spool, with_packed_cases
 from ksweep.executor.choice import usable_cores
 from ksweep.executor.jobs import Rules, digest
 from ksweep.executor.matrix import MatrixRules
@@ -28,9 +30,9 @@ from ksweep.store.plan import last_planned
 from ksweep.store.recipes import Recipes, check_unchanged, was_asked
 from ksweep.tasks.blind import blinded
 from ksweep.tasks.files import sha256
-from ksweep.tasks.reading import read_tasks, select
+from ksweep.tasks.reading import each_task, select
 from ksweep.tasks.recorded.samples import RecordedArm, arm_named_after, path_of, read_samples
-from ksweep.tasks.task import KINDS_WITH_AN_ENTRY_POINT, Task
+from ksweep.tasks.task import Task
 from ksweep.tasks.visible import with_visible_cases
 from ksweep.tasks.written_tests import read_tests
 
@@ -52,6 +54,7 @@ class Setup:
     auto_timeout: bool = False  # Then the rules' own is for tasks that cannot be measured.
     visible: str | int | None = None
     task_limits: bool = True
+    given_limits: Collection[str] = ()  # Of timeout and memory: they replace a public set's own.
     is_blind: bool = False  # The tasks' hidden answers are not used, and need not be there.
 
     @property
@@ -117,14 +120,21 @@ class Checked:
         return self.chosen.tasks
 
 
+def _as_asked(task: Task, setup: Setup) -> Task:
+    task = with_visible_cases(task, setup.visible)
+    replaced = setup.given_limits if task.has_default_limits else ()
+    if not setup.task_limits or "timeout" in replaced:
+        task = replace(task, timeout=None, reference_factor=None, total_timeout=None)
+    if not setup.task_limits or "memory" in replaced:
+        task = replace(task, memory=None)
+    return blinded(task) if setup.is_blind else task
+
+
 def chosen_tasks(setup: Setup) -> Chosen:
-    in_file = read_tasks(setup.tasks, needs_answers=not setup.is_blind)
+    packed = partial(with_packed_cases, spool=Spool())
+    in_file = [*map(packed, each_task(setup.tasks, needs_answers=not setup.is_blind))]
     selected = select(in_file, setup.only, setup.stride, setup.limit)
-    tasks = [with_visible_cases(task, setup.visible) for task in selected if task.hidden]
-    if setup.is_blind:
-        tasks = [*map(blinded, tasks)]
-    if not setup.task_limits:
-        tasks = [replace(task, timeout=None, memory=None) for task in tasks]
+    tasks = [packed(_as_asked(task, setup)) for task in selected if task.hidden]
     if not tasks:
         raise InputError(
             f"{setup.tasks}: task {selected[0].task_id} has no hidden case, nor has any other that "
@@ -157,7 +167,7 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
     if sweep.judge:  # So that a bad template is found now.
         request_for(sweep.judge, tasks[0], 0, 0, first="A", second="B")
     hashes = {path: sha256(path) for path in (sweep.tasks, *map(path_of, sweep.recorded))}
-    samples = read_samples(sweep.recorded, all_tasks, {task.task_id for task in tasks})
+    samples = partial(read_samples, sweep.recorded, all_tasks, {task.task_id for task in tasks})
     with (
         stored_or_empty(sweep.out) as connection,
         staged(samples, _digest_of_files(sweep, tasks, hashes), connection) as intake,
@@ -165,6 +175,15 @@ def checked(sweep: Sweep) -> Iterator[Checked]:
         if sweep.sources and not intake.count and not recipes.arms:
             raise InputError(
                 "none of the chosen tasks has a sample. Check --only, --stride and --limit."
+            )
+        if unknown := intake.unknown_tasks:
+            _log.warning(
+                "%d samples are skipped, since the task file lacks their %d tasks: %s.",
+                *(
+                    unknown.total(),
+                    len(unknown),
+                    ", ".join([*unknown][:5]) + ", ..." * (len(unknown) > 5),
+                ),
             )
         roles = _roles(sweep, intake)
         _check_portfolios(sweep, roles)
@@ -261,7 +280,7 @@ def _recipes(sweep: Sweep, tasks: Sequence[Task]) -> Recipes:
 
 
 def _test_requests(sweep: Sweep, arm: LiveArm, tasks: Sequence[Task]) -> Iterator[Request]:
-    asked = [task for task in tasks if task.kind in KINDS_WITH_AN_ENTRY_POINT]
+    asked = [task for task in tasks if task.entry_point]
     if not asked:
         raise InputError(
             f"arm {arm.name} writes tests, and no task has a function to call. Remove it."

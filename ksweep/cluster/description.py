@@ -34,6 +34,8 @@ def plan_of(sweep: Sweep, inputs: Checked, choice: Choice, calibration: Calibrat
     }
     if sweep.reasoning_tags:
         settings["reasoning_tags"] = [*map(list, sweep.reasoning_tags)]
+    if inputs.intake.unknown_tasks:
+        settings["samples_of_unknown_tasks"] = dict(inputs.intake.unknown_tasks)
     if sweep.is_blind:
         settings["blind"] = True
     if sweep.judge:

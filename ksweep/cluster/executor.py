@@ -13,6 +13,7 @@ from ksweep.executor.backend import Backend, SandboxError
 from ksweep.executor.jobs import Grading, Job
 from ksweep.executor.pool import Outcome, Pool
 from ksweep.executor.runner.wire import pack, unpack
+from ksweep.executor.sent import SentGradings
 from ksweep.tasks.verdicts import Failure, Judgement
 
 _WAIT_SECONDS = 0.2
@@ -23,6 +24,8 @@ _SLOWEST_BYTES_A_SECOND = 2 << 20
 _WINDOW_SECONDS = 0.8  # Of work: enough that no sandbox waits between two calls.
 _LEAST_WINDOW, _MOST_WINDOW = 16, 1024  # Jobs a sandbox.
 _MOST_CHARACTERS = 32 << 20
+_KEPT_TASK_BYTES, _TASK_BYTES_A_CALL = 256 << 20, 16 << 20
+_TASK_BYTES_A_SANDBOX = 32 << 20  # Of the tasks of the jobs that it holds.
 
 
 class ExecutorLost(Exception):
@@ -55,8 +58,14 @@ class ExecutorActor:
     def __init__(self, backend: Backend, cores: Sequence[int | None]) -> None:
         self._pool = Pool(backend, cores)
 
-    def exchange(self, gradings: Mapping[bytes, Grading], jobs: bytes, wait: float) -> bytes:
-        return pack(self._pool.exchange(gradings, [*map(Job._make, unpack(jobs))], wait))
+    def exchange(
+        self,
+        gradings: Mapping[bytes, Grading],
+        jobs: bytes,
+        wait: float,
+        forget: Sequence[bytes] = (),
+    ) -> bytes:
+        return pack(self._pool.exchange(gradings, [*map(Job._make, unpack(jobs))], wait, forget))
 
     def close(self) -> None:
         self._pool.close(_CLOSE_SECONDS)
@@ -76,7 +85,7 @@ class Executor:
             num_cpus=reserved, scheduling_strategy=on_node(node_id)
         )
         self._actor: Any = placed.remote(backend, cores)
-        self._known_gradings: set[bytes] = set()
+        self._sent = SentGradings(_KEPT_TASK_BYTES)
         self._rate = 0.0
         self._is_stalled = False
         self._patience: float = _START_SECONDS
@@ -93,14 +102,32 @@ class Executor:
         window = min(self._rate * _WINDOW_SECONDS, _MOST_WINDOW * sandboxes)
         return max(int(max(window, _LEAST_WINDOW * sandboxes)) - len(self.held), 0)
 
+    def fitting(self, jobs: Sequence[Job], gradings: Mapping[bytes, Grading]) -> int:
+        """How many of the first of these it can take, with their tasks."""
+        wanted = dict.fromkeys(job.grading for job in jobs)
+        if all(key in self._sent for key in wanted):
+            return len(jobs)
+        in_use, sandboxes, sending = {job.grading for job in self.held.values()}, len(self.cores), 0
+        held_bytes = sum(gradings[key].size for key in in_use)
+        for key in (key for key in wanted if key not in in_use):
+            is_full = len(in_use) > sandboxes and held_bytes > _TASK_BYTES_A_SANDBOX * sandboxes
+            if is_full or sending > _TASK_BYTES_A_CALL:
+                return next(place for place, job in enumerate(jobs) if job.grading == key)
+            in_use.add(key)
+            held_bytes += gradings[key].size
+            sending += 0 if key in self._sent else gradings[key].size
+        return len(jobs)
+
     def send(self, jobs: Sequence[Job], gradings: Mapping[bytes, Grading]) -> None:
-        new = {key: gradings[key] for key in {job.grading for job in jobs} - self._known_gradings}
-        self._known_gradings |= new.keys()
         self.held.update({job.key: job for job in jobs})
+        needed = {key: gradings[key] for key in {job.grading for job in jobs}}
+        is_new = not all(key in self._sent for key in needed)
+        in_use = {job.grading for job in self.held.values()} if is_new else ()
+        new, forget = self._sent.admit(needed, keep=in_use) if is_new else ({}, [])
         packed = pack(jobs)
-        size = len(packed) + sum(len(grading.spec) for grading in new.values())
+        size = len(packed) + sum(grading.size for grading in new.values())
         self._patience, self._silent_for = _SILENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND, 0.0
-        self.call = self._actor.exchange.remote(new, packed, _WAIT_SECONDS)
+        self.call = self._actor.exchange.remote(new, packed, _WAIT_SECONDS, forget)
 
     def note_silence(self, seconds: float) -> None:
         """Ray takes a minute to notice a node that has gone quiet, so we keep our own deadline."""

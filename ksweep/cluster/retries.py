@@ -1,7 +1,7 @@
 """Jobs that must be sent again, and finding the one that keeps killing its executor."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from ksweep.executor.jobs import Job
 from ksweep.tasks.verdicts import Failure
@@ -30,6 +30,9 @@ class Retries:
         for job in jobs:
             is_suspect = self._losses[job.key] >= _SHARED_LOSSES
             (self._suspects if is_suspect else self._waiting).append(job)
+
+    def put_first(self, jobs: Sequence[Job]) -> None:
+        self._waiting.extendleft(reversed(jobs))
 
     def note_loss(self, held: Collection[Job], reason: str) -> list[tuple[Job, Failure]]:
         """Returns the job that is given up, if any.

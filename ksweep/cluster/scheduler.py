@@ -131,7 +131,10 @@ class Scheduler:
             return [] if executor.held else [retries.take_suspect()]
         room = executor.room()
         jobs = retries.take(room)
-        return jobs + self._aggregator.take_jobs(room - len(jobs))
+        jobs += self._aggregator.take_jobs(room - len(jobs))
+        fitting = executor.fitting(jobs, self._aggregator.gradings)
+        retries.put_first(jobs[fitting:])
+        return jobs[:fitting]
 
     def _lose(self, executor: Executor, loss: ExecutorLost) -> None:
         held = [*executor.held.values()]

@@ -17,6 +17,7 @@ from ksweep.cluster.drawing import Drawing
 from ksweep.cluster.heartbeat import Heartbeat
 from ksweep.cluster.judging import Contenders, hold_duels
 from ksweep.cluster.progress import Progress
+from ksweep.cluster.references import References
 from ksweep.cluster.stopping_early import EarlyStop, HasCommitted
 from ksweep.cluster.venues import venue_of
 from ksweep.cluster.written_tests import gather_tests
@@ -36,6 +37,7 @@ from ksweep.store.writer import Writer
 from ksweep.tasks.task import Task
 
 _LAST_SCORING_SECONDS = 0.1
+_TASKS_THAT_FIT_BYTES = 32 << 20  # All at once in a sandbox, with room for what references give.
 
 _log = logging.getLogger("ksweep")
 
@@ -56,7 +58,7 @@ def run_sweep(sweep: Sweep, hooks: Hooks) -> None:
     with checked(sweep) as inputs, venue.opened(), ExitStack() as stack:
         sweep = inputs.sweep
         with ExitStack() as sandbox:
-            needs = sweep.needs.for_tasks(inputs.tasks)
+            needs = sweep.needs.for_tasks(inputs.tasks, inputs.chosen.in_file)
             choice, warm = venue.choose(_sandboxes(sweep), needs, sandbox)
             _log.info("Sandbox: %s (%s).", choice.backend.name, choice.isolation)
             if folder.read_manifest(sweep.out) is None and not sweep.asked_arms:
@@ -71,19 +73,26 @@ def run_sweep(sweep: Sweep, hooks: Hooks) -> None:
             folder.write_manifest(sweep.out, {})
         connection = stack.enter_context(folder.database(sweep.out, create=True))
         references, is_whole = calibration.references, sweep.file is not None
-        plan = admit(connection, inputs.intake, tasks, references, asked, inputs.recipes, is_whole)
+        plan = admit(
+            connection, inputs.intake, tasks, references.runs, asked, inputs.recipes, is_whole
+        )
         folder.write_manifest(sweep.out, manifest_of(sweep, inputs, plan))
 
         asides = Asides(sweep, venue, accesses, Writer(connection), _budget(sweep, connection))
+        references.save(asides.writer)
+        asides.writer.commit()
         plan, matrices = _with_matrices(plan, inputs, asides, choice.runtime)
         if hooks.before_work:
             hooks.before_work(Reader(connection, plan))
         heartbeat = stack.enter_context(
             Heartbeat(sweep.out, asides.writer, sweep.is_blind, hooks.on_progress)
         )
-        _work(
-            _aggregator(plan, inputs, asides, tasks, matrices, heartbeat, hooks), asides, heartbeat
+        aggregator = _aggregator(
+            plan, inputs, asides, tasks, matrices, references, heartbeat, hooks
         )
+        _work(aggregator, asides, heartbeat)
+        references.warn_of_failures()
+        plan = aggregator.plan
         if sweep.judge:
             hold_duels(sweep.judge, plan, inputs.tasks, hooks.contenders, asides)
 
@@ -138,11 +147,13 @@ def _aggregator(
     asides: Asides,
     tasks: Sequence[tuple[Task, Grading]],
     matrices: dict[str, Grading],
+    references: References,
     heartbeat: Heartbeat,
     hooks: Hooks,
 ) -> Aggregator:
     writer, planned = asides.writer, {task.name: task for task in plan.tasks}
-    ledger, reader = Ledger(writer, plan), Reader(writer.connection, plan)
+    is_large = sum(grading.size for _, grading in tasks) > _TASKS_THAT_FIT_BYTES
+    ledger, reader = Ledger(writer, plan, task_by_task=is_large), Reader(writer.connection, plan)
     if done := ledger.verdicts.total():
         _log.info("Resuming: %s of %s attempts have a verdict.", f"{done:,}", f"{ledger.total:,}")
     replies = Replies(writer, plan)
@@ -150,7 +161,9 @@ def _aggregator(
     asker = Asker(inputs.recipes, inputs.tasks, replies, plan.reasoning_tags)
     drawing = Drawing(asker, replies, backlog, asides.budget)
     early_stop = hooks.has_committed and EarlyStop(hooks.has_committed, reader, drawing)
-    return Aggregator(ledger, reader, tasks, matrices, drawing, heartbeat.note, early_stop)
+    return Aggregator(
+        ledger, reader, tasks, matrices, references, drawing, heartbeat.note, early_stop
+    )
 
 
 def _work(aggregator: Aggregator, asides: Asides, heartbeat: Heartbeat) -> None:

@@ -5,13 +5,14 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from ksweep.cluster.definition import Setup, chosen_tasks
 from ksweep.executor.bench import run_locally
 from ksweep.executor.choice import choose
-from ksweep.executor.jobs import grading_of, idle_job
+from ksweep.executor.jobs import Grading, grading_of, idle_job
 from ksweep.executor.pool import Outcome
-from ksweep.executor.references import Measured, reference_work
+from ksweep.executor.references import Measured, ReferenceRun, reference_work
 from ksweep.tasks.flaws import (
     assertions_that_cannot_fail,
     doubt_about_the_answer,
@@ -48,13 +49,21 @@ def check(setup: Setup) -> TaskCheck:
     with_reference = [task for task in tasks if task.reference]
     for_programs = [task for task in tasks if task.kind != "answer"]
     work = [reference_work(task, setup.rules, setup.auto_timeout, None) for task in with_reference]
-    gradings = (grading_of(task, setup.rules, None) for task in for_programs)
-    work += [(idle_job(grading), grading) for grading in gradings]
     with ExitStack() as stack:
-        choice, warm = choose(setup.sandboxes, setup.needs.for_tasks(tasks), stack)
-        outcomes = iter(run_locally(choice.backend, warm, work, setup.usable_workers))
-    references = {task.task_id: Measured.of(next(outcomes)) for task in with_reference}
-    idle = {task.task_id: next(outcomes) for task in for_programs}
+        choice, warm = choose(setup.sandboxes, setup.needs.for_tasks(tasks, chosen.in_file), stack)
+        run = partial(run_locally, choice.backend, warm, workers=setup.usable_workers)
+        runs = {
+            t.task_id: ReferenceRun.of(o) for t, o in zip(with_reference, run(work), strict=True)
+        }
+        gradings = {
+            task.task_id: grading
+            for task in for_programs
+            if (grading := _grading(task, setup, runs.get(task.task_id)))
+        }
+        outcomes = run([(idle_job(grading), grading) for grading in gradings.values()])
+    idle: dict[str, Outcome] = dict(zip(gradings, outcomes, strict=True))
+    idle |= {name: each.failure for name, each in runs.items() if each.failure}
+    references = {name: each.measured for name, each in runs.items()}
     findings = [
         Finding(task_id=task.task_id, problem=problem, detail=detail)
         for task in tasks
@@ -73,6 +82,14 @@ def check(setup: Setup) -> TaskCheck:
         findings=findings,
         sandbox=choice.backend.name,
     )
+
+
+def _grading(task: Task, setup: Setup, reference: ReferenceRun | None) -> Grading | None:
+    """None if its reference was to make the expected values, and failed."""
+    grading = grading_of(task, setup.rules, None)
+    if not task.lacks_expected_values:
+        return grading
+    return grading.with_expected(reference.expected) if reference and reference.expected else None
 
 
 def _problems(

@@ -21,7 +21,7 @@ class RunningTotals:
         self._selectors = [selector_for(key) for key in _SHOWN]
         self._stale = dict.fromkeys(stale)  # An ordered set: the longest wait goes first.
         self._pools = [
-            PoolBuilder(plan.arms, groups_for(t.kind, t.tolerance, reader.output))
+            PoolBuilder(plan.arms, groups_for(t.kind, t.closeness, reader.output))
             for t in plan.tasks
         ]
         self._next_draw = [0] * len(plan.tasks)

@@ -5,7 +5,6 @@ import logging
 import os
 import shutil
 import stat
-import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,7 +38,7 @@ class ApptainerBackend:
 
     @property
     def identity(self) -> dict[str, object]:
-        return {"python": sys.version, "packages": self.runtime.versions}
+        return {"python": self.runtime.version, "packages": self.runtime.versions}
 
     def open(self, core: int | None) -> Link:
         settings = self.runtime.settings(private_root=True, core=core)

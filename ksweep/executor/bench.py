@@ -29,7 +29,7 @@ def run_locally(
     with suppress(SandboxError):  # A pool knows how to find out whose doing that was.
         while waiting and time.monotonic() < deadline:
             batch = [waiting[n] for n in range(min(_BATCH_JOBS, len(waiting)))]
-            is_large = sum(len(gradings[job.grading].spec) for job in batch) > _BATCH_BYTES
+            is_large = sum(gradings[job.grading].size for job in batch) > _BATCH_BYTES
             for answered, _ in warm.run(batch[:1] if is_large else batch, gradings):
                 outcomes |= {waiting.popleft().key: outcome for outcome in answered}
     if waiting:

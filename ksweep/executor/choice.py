@@ -57,7 +57,7 @@ def _open(name: str, needs: Needs, stack: ExitStack) -> tuple[Choice, Sandbox]:
 
 
 def _backends(name: str, needs: Needs) -> Sequence[Backend]:
-    runtime = node_runtime(needs.packages, needs.preload, needs.algebra)
+    runtime = node_runtime(needs)
     if name == "docker":
         from ksweep.executor.container import prepare_docker
 
@@ -84,6 +84,7 @@ def _proven(backend: Backend, needs: Needs, stack: ExitStack) -> tuple[Choice, S
         "runner": runner_digest(),
         "sandbox": name,
         "preload": sorted(needs.preload),
+        "commands": needs.commands,
         "machine": platform.machine(),
         # Without either, some right programs fail.
         "namespaces": facts["private_root"],

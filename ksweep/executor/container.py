@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,6 +32,7 @@ _NOBODY = 65534
 _OWNED = f"uid={_NOBODY},gid={_NOBODY}"
 _HEADER_BYTES, _STANDARD_OUTPUT = 8, 1
 _READ_BYTES, _IMAGE_PIECE_BYTES = 1 << 16, 8 << 20
+_PRELOADED_BYTES = 1024 * MEGABYTE
 _ENGINE_SECONDS = 120
 _ABANDONED_SECONDS = 600
 _ENGINE_ERRORS = (docker.errors.DockerException, OSError)  # requests' errors are OSErrors.
@@ -70,8 +70,8 @@ class DockerBackend:
     def identity(self) -> dict[str, object]:
         kernel: dict[str, object] = {"oci_runtime": self.oci_runtime} if self.oci_runtime else {}
         if self.base_image:
-            return {"image": self.base_image, **kernel}
-        return {"python": sys.version, "packages": self.runtime.versions, **kernel}
+            return {"image": self.base_image, "packages": self.runtime.versions, **kernel}
+        return {"python": self.runtime.version, "packages": self.runtime.versions, **kernel}
 
     def open(self, core: int | None) -> Link:
         with _engine_errors():
@@ -91,6 +91,7 @@ class DockerBackend:
             tmpfs, settings["scratch_is_bounded"] = f"size={MAX_SCRATCH_BYTES},mode=700,U", False
         # The judge enforces the candidate's own limits; these catch what gets past it.
         memory = self.memory * MEGABYTE + JUDGE_BYTES + 2 * MAX_SCRATCH_BYTES
+        memory += _PRELOADED_BYTES if settings["preload"] or settings["task_imports"] else 0
         limits = engine.create_host_config(
             network_mode="none",
             ipc_mode="none",
@@ -135,7 +136,7 @@ def prepare_docker(runtime: Runtime, needs: Needs) -> DockerBackend:
         base = None
         if needs.image is not None:
             base, environment = _inspect_users_image(engine, needs.image)
-            runtime = image_runtime(environment, needs.preload, needs.algebra)
+            runtime = image_runtime(environment, needs)
         is_podman = "Podman" in str(engine.version().get("Components"))
         _remove_abandoned(engine)
         name = ensure_image(engine, runtime.settings(private_root=True, core=None), base)

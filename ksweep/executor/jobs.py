@@ -1,13 +1,23 @@
 """What goes to a sandbox, and what its answer means."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import msgpack
 
+from ksweep.executor.blobs import Blob, blob_of
+from ksweep.executor.compared import ALL, compared_inputs
+from ksweep.executor.libraries import libraries_of
 from ksweep.executor.packages import algebra_versions
-from ksweep.executor.runner.protocol import PASS, CaseResult, JobResult, MatrixSpec, TaskSpec
+from ksweep.executor.runner.protocol import (
+    PASS,
+    CaseResult,
+    JobResult,
+    MatrixSpec,
+    TaskSpec,
+)
 from ksweep.executor.runner.wire import pack
 from ksweep.tasks import source
 from ksweep.tasks.task import Task
@@ -39,6 +49,7 @@ class Rules:
     memory: int = 1024
     restricted: bool = False
     seed: int = 0
+    compared_inputs: int | str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,11 +57,22 @@ class Grading:
     """One task under one set of rules, on one runtime: all that a verdict depends on but code."""
 
     key: bytes
-    spec: bytes
+    parts: tuple[bytes | Blob, ...]  # What the judge's `Task` is made from.
     kind: str
     entry_point: str
     visible_cases: int
     hidden_cases: int
+    compared: Sequence[int]
+    visible_counts: bool
+    is_reference: bool
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.parts))
+
+    def with_expected(self, outputs: bytes | Blob) -> "Grading":
+        """The key stays, since the reference that made them is part of it."""
+        return replace(self, parts=(*self.parts, outputs))
 
 
 class Job(NamedTuple):
@@ -64,48 +86,68 @@ def digest(*parts: object) -> bytes:
     return hashlib.blake2b(pack(parts), digest_size=16).digest()
 
 
-def _cases(task: Task, cases: list[Any]) -> list[Any]:
-    if task.kind == "stdio":
-        fields = ("stdin", "expected")
-        return [
-            case | {name: case[name].encode(errors="replace") for name in fields} for case in cases
-        ]
-    if task.kind == "answer" and task.checker is not None:
-        return [{**case, "prompt": task.prompt} for case in cases]
-    return cases
-
-
 def grading_of(
-    task: Task, rules: Rules, runtime: object, matrix: MatrixSpec | None = None
+    task: Task,
+    rules: Rules,
+    runtime: object,
+    matrix: MatrixSpec | None = None,
+    is_reference: bool = False,
 ) -> Grading:
-    helpers = source.finished_part(task.prefix)
+    has_inputs = task.kind in ("call", "stdio")
+    compared = compared_inputs(task.hidden, rules.compared_inputs if has_inputs else ALL)
     spec: TaskSpec = {
         "kind": task.kind,
         "entry_point": task.entry_point,
+        "module": task.module,
+        "files": task.files,
+        "imports": sorted(libraries_of(task).needed),
+        "preamble": task.preamble,
         "prefix": task.prefix,
-        "helpers": helpers,
-        "shared_classes": [n for n in source.class_names(helpers) if n != task.entry_point],
-        "visible": _cases(task, task.visible),
-        "hidden": _cases(task, task.hidden),
+        "helpers": source.finished_part(task.prefix),
         "compare": task.compare,
         "tolerance": task.tolerance,
+        "relative_tolerance": task.relative_tolerance,
         "ignore_case": task.ignore_case,
         "checker": task.checker,
         "adapter": _CALL_A_METHOD.format(task.entry_point, task.method)
         if task.method
         else task.adapter,
-        "reference": task.reference if task.lacks_expected_values else None,
         "shared_process": task.shared_process,
+        "is_snippet": task.is_snippet,
+        "is_lenient": task.is_lenient,
+        "visible_counts": task.visible_counts,
+        "compared": compared if isinstance(compared, list) else None,
+        "is_reference": is_reference,
         "timeout": float(task.timeout or rules.timeout),
+        "reference_factor": task.reference_factor,
+        "total_timeout": task.total_timeout,
         "memory": task.memory or rules.memory,
         "restricted": rules.restricted,
         "seed": rules.seed,
     }
+    hidden = task.hidden
+    if task.kind == "answer" and task.checker is not None:
+        hidden = [{**case, "prompt": task.prompt} for case in hidden]
     packed = pack(spec if matrix is None else {**spec, "matrix": matrix})
+    cases = blob_of(task.visible), blob_of(hidden)
     key = digest(
-        task.task_id, packed, runtime, algebra_versions() if task.kind == "answer" else None
+        task.task_id,
+        packed,
+        [each.digest for each in cases],
+        task.reference if task.lacks_expected_values else None,
+        runtime,
+        algebra_versions() if task.kind == "answer" else None,
     )
-    return Grading(key, packed, task.kind, task.entry_point, len(task.visible), len(task.hidden))
+    counts = len(task.visible), len(hidden), compared
+    return Grading(
+        key,
+        (packed, *cases),
+        task.kind,
+        task.entry_point,
+        *counts,
+        task.visible_counts,
+        is_reference,
+    )
 
 
 def job_for(grading: Grading, form: str, text: str) -> Job:
@@ -138,21 +180,42 @@ def interpret(grading: Grading, result: JobResult) -> Judgement | Failure:
     return _judgement(grading, result)
 
 
-def _first_failure(cases: list[CaseResult], group: str, total: int) -> tuple[str, str]:
-    for number, case in enumerate(cases, 1):
+def numbered(cases: list[CaseResult]) -> list[tuple[int, CaseResult]]:
+    return [(case.get("number", place), case) for place, case in enumerate(cases)]
+
+
+def hidden_results(stored: Any) -> list[tuple[int, CaseResult]]:
+    """Those that are kept of a verdict's hidden cases, in order, with their numbers from 0."""
+    results = numbered(stored["hidden"])
+    if "other" in stored:
+        results = sorted([*results, *numbered([stored["other"]])], key=lambda pair: pair[0])
+    return results
+
+
+def _first_failure(cases: list[tuple[int, CaseResult]], group: str, total: int) -> tuple[str, str]:
+    for number, case in cases:
         if case["verdict"] != PASS:
-            where = f"{group} case {number}: " if len(cases) > 1 or number > 1 else ""
+            where = f"{group} case {number + 1}: " if len(cases) > 1 or number else ""
             return case["verdict"], where + case["detail"]
     return PASS, f"passed the {group} case" if total == 1 else f"passed all {total} {group} cases"
 
 
 def _judgement(grading: Grading, result: JobResult) -> Judgement:
-    visible, hidden = result["visible"], result["hidden"]
+    stored: Any = result
+    kept, visible, hidden = stored.pop("outputs"), result["visible"], hidden_results(result)
     verdict, detail = _first_failure(hidden, "hidden", grading.hidden_cases)
-    visible_verdict, visible_detail = _first_failure(visible, "visible", grading.visible_cases)
-    outputs = [case["output"] for case in hidden if "output" in case]
-    gave_every_output = len(outputs) == grading.hidden_cases
-    missing = [case["missing_module"] for case in (*visible, *hidden) if "missing_module" in case]
+    visible_verdict, visible_detail = _first_failure(
+        numbered(visible), "visible", grading.visible_cases
+    )
+    if grading.visible_counts and visible_verdict != PASS:
+        verdict, detail = visible_verdict, visible_detail
+    compared = result["hidden"]
+    if len(compared) > len(grading.compared):  # A direct answer is graded on them all.
+        compared = [compared[number] for number in grading.compared]
+    outputs = [case["output"] for case in compared if "output" in case]
+    gave_every_output = len(outputs) == len(grading.compared)
+    cases = (*visible, *(case for _, case in hidden))
+    missing = [case["missing_module"] for case in cases if "missing_module" in case]
     return Judgement(
         verdict=verdict,
         detail=detail,
@@ -161,6 +224,6 @@ def _judgement(grading: Grading, result: JobResult) -> Judgement:
         eligible=visible_verdict == PASS and (grading.kind == "tests" or gave_every_output),
         behaviour=b"".join(outputs) if gave_every_output else None,
         missing_module=missing[0] if missing else None,
-        cases=pack({"visible": visible, "hidden": hidden}),
-        outputs=result["outputs"],
+        cases=pack(stored),
+        outputs=kept,
     )

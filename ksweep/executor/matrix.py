@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ksweep.executor.jobs import Grading, Rules, grading_of
 from ksweep.executor.runner.protocol import MatrixSpec
 from ksweep.generation.templating import example_of
-from ksweep.tasks.task import KINDS_WITH_AN_ENTRY_POINT, Task
+from ksweep.tasks.task import Task
 
 USUAL_PROBES = 50  # Where there are model-written tests.
 MOST_TIMEOUTS = 3  # After these, a program fails the rest of its inputs unrun.
@@ -35,9 +35,7 @@ def matrix_work(
     task: Task, tests: Sequence[str], matrix: MatrixRules, rules: Rules, runtime: object
 ) -> MatrixWork | None:
     """None if there is nothing to run. Nothing hidden enters it, not even by way of a limit."""
-    if task.kind not in KINDS_WITH_AN_ENTRY_POINT or not (
-        tests or (matrix.probes and task.visible)
-    ):
+    if not task.entry_point or not (tests or (matrix.probes and task.visible)):
         return None
     repeats = Counter(tests)
     spec: MatrixSpec = {
@@ -56,6 +54,9 @@ def matrix_work(
         hidden=[],
         checker=None,
         reference=None,
+        is_snippet=False,
+        reference_factor=None,
+        total_timeout=None,
         timeout=matrix.test_timeout,
         method=None,
         adapter=None if task.method else task.adapter,

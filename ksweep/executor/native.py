@@ -1,7 +1,6 @@
 """The `native` back end: the kernel's own means, with nothing to install and no root."""
 
 import json
-import sys
 import tempfile
 from dataclasses import dataclass
 
@@ -18,7 +17,7 @@ class NativeBackend:
 
     @property
     def identity(self) -> dict[str, object]:
-        return {"python": sys.version, "packages": self.runtime.versions}
+        return {"python": self.runtime.version, "packages": self.runtime.versions}
 
     def open(self, core: int | None) -> Link:
         settings = self.runtime.settings(private_root=False, core=core)

@@ -50,10 +50,16 @@ class Pool:
             thread.start()
 
     def exchange(
-        self, gradings: Mapping[bytes, Grading], jobs: Sequence[Job], wait: float
+        self,
+        gradings: Mapping[bytes, Grading],
+        jobs: Sequence[Job],
+        wait: float,
+        forget: Sequence[bytes] = (),
     ) -> Delivery:
         """Queues jobs, and returns what is done: after `wait`, or sooner if work runs low."""
         with self._changed:
+            for key in forget:
+                del self._gradings[key]
             self._gradings.update(gradings)
             now = time.monotonic()
             self._queue.extend(_Waiting(job, now) for job in jobs)
@@ -150,7 +156,7 @@ class Pool:
                 job = self._queue[0].job
                 is_suspect = job.key in self._strikes
                 if job.grading not in task_bytes:
-                    task_bytes[job.grading] = len(self._gradings[job.grading].spec)
+                    task_bytes[job.grading] = self._gradings[job.grading].size
                     if jobs and sum(task_bytes.values()) > _MAX_BATCH_TASK_BYTES:
                         break
                 if jobs and (is_suspect or characters > _MAX_BATCH_CHARACTERS):

@@ -8,15 +8,15 @@ import json
 import os
 import re
 import subprocess
-import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from ksweep.executor import runner
-from ksweep.executor.packages import ALGEBRA, locate_packages
+from ksweep.executor.needs import Needs
+from ksweep.executor.packages import ALGEBRA, Environment, Located
 from ksweep.executor.runner.protocol import Settings
 
 MODULES_FOLDER = "/ksweep"
@@ -25,6 +25,26 @@ RUNNER = "ksweep_runner"
 _RUNNER_FOLDER = Path(runner.__file__).resolve().parent
 _LEFT_OUT = ("site-packages", "dist-packages", "test", "idlelib", "ensurepip", "config-*")
 _DATA_FILES = ("/etc/ld.so.cache", "/usr/share/zoneinfo")
+_COMMANDS = (
+    *("sh", "bash", "env", "echo", "printf", "true", "false", "sleep", "date", "pwd", "ls", "cat"),
+    *(
+        "cp",
+        "mv",
+        "rm",
+        "mkdir",
+        "touch",
+        "head",
+        "tail",
+        "wc",
+        "sort",
+        "uniq",
+        "cut",
+        "tr",
+        "split",
+    ),
+    *("grep", "sed", "find", "tar", "gzip", "gunzip", "zip", "unzip"),
+)
+_COMMAND_FOLDERS = ("/usr/bin", "/bin")
 _LOADED_LIBRARY = re.compile(r"(?:=> |\t)(/.*) \(0x")
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
@@ -34,6 +54,8 @@ _ENVIRONMENT = {
     "PYTHONINTMAXSTRDIGITS": "0",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "MPLBACKEND": "Agg",
     "LD_BIND_NOW": "1",  # Or every fork would look the same symbols up again.
     "TZ": "UTC0",
     "USER": "nobody",
@@ -50,7 +72,9 @@ class Runtime:
     packages: list[str]
     versions: dict[str, str]
     preload: list[str]
+    task_imports: list[str]
     our_versions: dict[str, str]
+    version: str  # Python's.
 
     def settings(self, private_root: bool, core: int | None) -> Settings:
         modules = self.modules
@@ -67,6 +91,7 @@ class Runtime:
             "packages": self.packages,
             "versions": self.our_versions | self.versions,
             "preload": self.preload,
+            "task_imports": self.task_imports,
             "files": {
                 **{path: path for path in self.system_files},
                 **{modules[name]: path for name, path in self.modules.items()},
@@ -84,31 +109,55 @@ def runner_digest() -> str:
     return hashlib.sha256(sources).hexdigest()[:16]
 
 
-def _our_modules(algebra: bool) -> tuple[dict[str, str], dict[str, str]]:
+def _our_modules(algebra: bool) -> Located:
     msgpack = find_spec("msgpack")
     if msgpack is None or msgpack.origin is None:
         raise ModuleNotFoundError("msgpack")
     ours = {RUNNER: str(_RUNNER_FOLDER), "msgpack": str(Path(msgpack.origin).resolve().parent)}
-    modules, versions = locate_packages(ALGEBRA if algebra else ())
-    return ours | modules, versions
+    modules, versions = Environment().locate(ALGEBRA if algebra else ())
+    return Located(ours | modules, versions)
 
 
-def image_runtime(environment: dict[str, str], preload: Sequence[str], algebra: bool) -> Runtime:
+def _our_pytest(needs: Needs) -> Located:
+    return Environment().locate(["pytest"] if "pytest" in needs.libraries else [])
+
+
+def image_runtime(environment: dict[str, str], needs: Needs) -> Runtime:
     """For a user's image, which brings its own Python and packages."""
-    merged = {**environment, **_ENVIRONMENT}
-    modules, versions = _our_modules(algebra)
-    return Runtime(["python3", "-s"], merged, [], [], modules, [], {}, list(preload), versions)
+    ours, pytest = _our_modules(needs.algebra), _our_pytest(needs)
+    return Runtime(
+        python=["python3", "-s"],
+        environment={**environment, **_ENVIRONMENT},
+        system_files=[],
+        hidden=[],
+        modules=pytest.modules | ours.modules,
+        packages=[*pytest.modules],
+        versions=pytest.versions,
+        preload=[*needs.preload],
+        task_imports=[*needs.task_imports],
+        our_versions=ours.versions,
+        version="",
+    )
 
 
-def node_runtime(packages: Sequence[str], preload: Sequence[str], algebra: bool) -> Runtime:
-    # Not a virtual environment's link, which would bring that environment's packages along.
-    python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+def _packages(environment: Environment, needs: Needs) -> Located:
+    named = [package for module in needs.libraries for package in environment.providers_of(module)]
+    found = environment.locate([*needs.packages, *named])
+    if "pytest" in found.modules:
+        return found
+    pytest = _our_pytest(needs)
+    return Located(pytest.modules | found.modules, pytest.versions | found.versions)
+
+
+def node_runtime(needs: Needs) -> Runtime:
+    installed = Environment(needs.python)
+    python = installed.python
     asked = [python, "-I", "-S", "-c", "import sys, json; print(json.dumps(sys.path))"]
     search_path = [
         path for path in json.loads(subprocess.check_output(asked)) if os.path.exists(path)
     ]
-    package_modules, versions = locate_packages(packages)
-    our_modules, our_versions = _our_modules(algebra)
+    package_modules, versions = _packages(installed, needs)
+    our_modules, our_versions = _our_modules(needs.algebra)
     modules = package_modules | our_modules
     extensions = [
         *(file for folder in search_path for file in Path(folder).glob("*.so")),
@@ -116,6 +165,9 @@ def node_runtime(packages: Sequence[str], preload: Sequence[str], algebra: bool)
     ]
     libraries = _libraries(python, extensions)
     environment = dict(_ENVIRONMENT)
+    if needs.commands:
+        libraries |= _commands(python)
+        environment["PATH"] = ":".join([os.path.dirname(python), *_COMMAND_FOLDERS])
     # An interpreter from a cluster's module system may find its libraries in no other way.
     folders = {os.path.dirname(library) for library in libraries}
     listed = os.environ.get("LD_LIBRARY_PATH", "").split(":")
@@ -135,9 +187,38 @@ def node_runtime(packages: Sequence[str], preload: Sequence[str], algebra: bool)
         modules=modules,
         packages=list(package_modules),
         versions=versions,
-        preload=list(preload),
+        preload=[*needs.preload],
+        task_imports=[*needs.task_imports],
         our_versions=our_versions,
+        version=installed.version,
     )
+
+
+def _commands(python: str) -> set[str]:
+    """Those that this node has, with their libraries. `python` is one of them."""
+    names = (f"{os.path.dirname(python)}/{name}" for name in ("python", "python3"))
+    files = {name for name in names if os.path.realpath(name) == python}
+    for paths in ([f"{folder}/{name}" for folder in _COMMAND_FOLDERS] for name in _COMMANDS):
+        if found := [*filter(os.path.exists, paths)]:
+            files |= {*found, *_loaded_by(found[0], Path("/"), [])}
+    return files
+
+
+def _loaded_by(program: str, folder: Path, preloaded: list[str]) -> set[str]:
+    tracing = {
+        "LD_TRACE_LOADED_OBJECTS": "1",
+        "LD_PRELOAD": ":".join(preloaded),
+        "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
+    }
+    listing = subprocess.run(
+        [program, "--version"],
+        cwd=folder,
+        env=tracing,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    return set(map(os.path.normpath, _LOADED_LIBRARY.findall(os.fsdecode(listing.stdout))))
 
 
 def _libraries(python: str, extensions: list[Path]) -> set[str]:
@@ -147,18 +228,8 @@ def _libraries(python: str, extensions: list[Path]) -> set[str]:
         by_folder[file.parent].append(f"./{file.name}")  # Relative: LD_PRELOAD splits at spaces.
     libraries = set()
     for folder, names in by_folder.items():
-        tracing = {
-            "LD_TRACE_LOADED_OBJECTS": "1",
-            # The C library opens libgcc_s by itself, when a thread ends.
-            "LD_PRELOAD": ":".join([*names, "libgcc_s.so.1"]),
-            "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
-        }
-        listing = subprocess.run(
-            [python, "-V"], cwd=folder, env=tracing, capture_output=True, check=False
-        )
-        libraries |= set(
-            map(os.path.normpath, _LOADED_LIBRARY.findall(os.fsdecode(listing.stdout)))
-        )
+        # The C library opens libgcc_s by itself, when a thread ends.
+        libraries |= _loaded_by(python, folder, [*names, "libgcc_s.so.1"])
     return libraries
 
 

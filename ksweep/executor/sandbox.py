@@ -9,12 +9,13 @@ from ksweep.executor.backend import Backend, SandboxError
 from ksweep.executor.jobs import Grading, Job, interpret
 from ksweep.executor.runner.protocol import CRASH_MARK, MEGABYTE, Progress
 from ksweep.executor.runner.wire import FrameBuffer, TooLarge, frame, unpack
+from ksweep.executor.sent import SentGradings
 from ksweep.tasks.verdicts import Failure, Judgement
 
 SILENCE_SECONDS = 30  # A working judge speaks every second.
 
 _START_SECONDS = 120
-_CACHED_TASK_BYTES = 16 * MEGABYTE
+_CACHED_TASK_BYTES = 64 * MEGABYTE
 _MAX_MESSAGE_BYTES = 1024 * MEGABYTE
 
 
@@ -26,7 +27,7 @@ class Sandbox:
     def __init__(self, backend: Backend, core: int | None = None) -> None:
         self._link = backend.open(core)
         self._frames = FrameBuffer(_MAX_MESSAGE_BYTES)
-        self._cached: dict[bytes, int] = {}
+        self._cached = SentGradings(_CACHED_TASK_BYTES)
         try:
             self._send("hello")
             self.facts: dict[str, Any] = self._receive(_START_SECONDS)
@@ -41,18 +42,12 @@ class Sandbox:
 
         The judge stops early when a batch takes long; the jobs that it left are the caller's.
         """
-        needs_more = any(job.grading not in self._cached for job in jobs)
-        forget = needs_more and sum(self._cached.values()) > _CACHED_TASK_BYTES
-        if forget:
-            self._cached.clear()
-        new = {
-            job.grading: gradings[job.grading].spec
-            for job in jobs
-            if job.grading not in self._cached
-        }
-        self._cached.update({key: len(spec) for key, spec in new.items()})
+        needed = {job.grading: gradings[job.grading] for job in jobs}
+        new, forget = self._cached.admit(needed, keep=needed)
+        tasks = {key: [*map(bytes, grading.parts)] for key, grading in new.items()}
         listed = [(job.grading, job.form, job.text) for job in jobs]
-        self._send({"forget": forget, "tasks": new, "jobs": listed})
+        self._send({"forget": forget, "tasks": tasks, "jobs": listed})
+        del tasks
         unanswered = iter(jobs)
         while True:
             progress: Progress = self._receive(SILENCE_SECONDS)

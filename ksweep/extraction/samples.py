@@ -13,6 +13,7 @@ from ksweep.extraction.modules import module_in
 from ksweep.extraction.program import Program
 from ksweep.extraction.reasoning import Tags, has_a_tag, split_reasoning
 from ksweep.extraction.scripts import script_in
+from ksweep.extraction.snippets import snippet_in
 from ksweep.extraction.statements import bare
 from ksweep.tasks.task import Task
 
@@ -26,6 +27,11 @@ def extract(task: Task, form: str, text: str, tags: Tags = ()) -> Program | None
     if task.kind == "answer":
         answer = final_answer(said_in(text, tags), task.choices)
         return Program("answer", answer) if answer else None
+    if task.is_snippet:
+        snippet = snippet_in(
+            said_in(text, tags) if form == "reply" else tokens.without_last_tokens(text)
+        )
+        return Program("solution", snippet) if snippet else None
     if form == "reply":
         return _from_reply(task, said_in(text, tags, keeps_boxes=False))
     if form == "direct":

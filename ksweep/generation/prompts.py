@@ -9,6 +9,7 @@ from ksweep.generation.templating import BUILT_IN, render, view_of
 from ksweep.tasks.task import Task
 
 _END_OF_A_FUNCTION = ("\nclass ", "\ndef ", "\nif ", "\nprint", "\n#", "\nassert ")
+_END_OF_A_SNIPPET = ("</code>", "# SOLUTION END")
 _OPEN_BLOCK = "\n\n```python\n"
 
 
@@ -59,6 +60,8 @@ def _usual_template(arm: LiveArm, task: Task) -> Template:
         return BUILT_IN["direct"]
     if task.kind == "answer":
         return BUILT_IN["multiple_choice" if task.choices else "reasoned"]
+    if task.is_snippet:
+        return BUILT_IN["instruct" if arm.model.endpoint == "completions" else "snippet"]
     if task.starter:
         return BUILT_IN["fix_starter"]
     if task.kind == "stdio":
@@ -80,6 +83,8 @@ def _completed(arm: LiveArm, task: Task, template: Template, text: str) -> Promp
         # A template file's last line break must not come between the prefix and its completion.
         text = text.rstrip().removesuffix(task.prefix.rstrip()) + task.prefix
         form, stop = "completion", _END_OF_A_FUNCTION
+    elif is_raw and task.is_snippet:
+        stop = _END_OF_A_SNIPPET
     elif is_raw and template.origin in BUILT_IN:
         text, stop = text.strip() + _OPEN_BLOCK, ("\n```",)
     elif template.origin in BUILT_IN:

@@ -124,6 +124,10 @@ def _ceilings(survey: Survey, tally: Tally, reasons: dict[str, str]) -> _Fields:
     pools, clusters = survey.pools, tally.clusters
     counts = [(pool.passed.size, int(pool.passed.sum())) for pool in pools]
     first_attempts = [(pool.passed.size, pool.first_attempts_passed) for pool in pools]
+    base = [
+        (n, c if t.base_passed is None else t.base_passed)
+        for (n, c), t in zip(counts, survey.tasks, strict=True)
+    ]
     verdicts = [pool.passed for pool in pools if pool.passed.size]
     if why_not := why_no_forecast(verdicts):
         reasons["forecast"] = why_not
@@ -133,6 +137,7 @@ def _ceilings(survey: Survey, tally: Tally, reasons: dict[str, str]) -> _Fields:
         "pass_at_k": curve(counts),
         "pass_at_k_intervals": curve_intervals(counts, clusters),
         "pass_at_k_first_attempts": curve(first_attempts) if survey.census.repaired else None,
+        "pass_at_k_base": curve(base) if any(t.task.base_cases for t in survey.tasks) else None,
         "forecast": None if why_not else forecast(verdicts),
     }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ksweep._errors import InputError
 from ksweep.analysis.signatures import as_plain
+from ksweep.executor.jobs import hidden_results, numbered
 from ksweep.report.census import Census, Part
 from ksweep.report.pooling import Group, Limits, Member, Pooled, pooled, signature_of
 from ksweep.report.spending import Spending
@@ -99,7 +100,7 @@ class Viewer:
         row, code = member.row, self._reader.program(self._task, member.text)[1]
         visible = (case["detail"] for case in cases["visible"] if case["verdict"] != "pass")
         is_answer = self._task.kind == "answer"
-        given, expected, actual = self._case(cases["hidden"])
+        given, expected, actual = self._case(cases)
         return Program(
             arm=row.arm,
             draw=row.draw,
@@ -114,19 +115,23 @@ class Viewer:
             actual=cut(code, _LONGEST_VALUE) if is_answer and row.behaviour else actual,
         )
 
-    def _case(self, results: list[Any]) -> tuple[str | None, str | None, str | None]:
+    def _case(self, stored: Any) -> tuple[str | None, str | None, str | None]:
         """What was given, expected and got. A `tests` task has only its verdict's detail."""
         task = self._definition
         if task.kind == "tests":
             return None, None, None
-        number = next((n for n, each in enumerate(results) if each["verdict"] != "pass"), 0)
-        case, is_text = task.hidden[number], task.kind != "call"
+        counted = [
+            (task.visible, *each) for each in numbered(stored["visible"]) if task.visible_counts
+        ]
+        counted += [(task.hidden, *each) for each in hidden_results(stored)]
+        cases, number, result = next((c for c in counted if c[2]["verdict"] != "pass"), counted[0])
+        case, is_text = cases[number], task.kind != "call"
         given = _spelled(case["stdin"], True) if task.kind == "stdio" else None
         if task.kind == "call":
             given = cut(f"{task.callee}({', '.join(map(_spelled, case['args']))})", _LONGEST_VALUE)
         expected = _spelled(case["expected"], is_text) if "expected" in case else None
-        if "output" not in results[number]:
+        if "output" not in result:
             return given, expected, None
-        output = self._reader.output(results[number]["output"])
+        output = self._reader.output(result["output"])
         actual = _spelled(as_plain(output[0]), is_text) if output else "(too large to keep)"
         return given, expected, actual

@@ -12,7 +12,7 @@ from ksweep.store.gaps import Gap
 from ksweep.store.plan import PlannedTask
 from ksweep.store.reader import Reader
 from ksweep.store.records import Records
-from ksweep.tasks.verdicts import AttemptRow
+from ksweep.tasks.verdicts import AttemptRow, Failure
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,9 @@ class Census:
         self.verdicts.update([row.verdict for row in rows])
         self.failed_imports.update([row.missing_module for row in rows if row.missing_module])
         failures = sorted(reader.failures(task).values(), key=lambda f: (not f.of_task, f.reason))
+        if task.fault:
+            failures.insert(0, Failure(task.fault, of_task=True))
+            self.complete = False
         is_broken = bool(failures) and failures[0].of_task
         unasked = dict.fromkeys(orders, failures[0].reason) if is_broken else self._halts
         self.missing += _missing(task, reader.pass_number, gaps, unasked)

@@ -96,7 +96,7 @@ def _hidden_outputs(
 
 def _merged(reader: Reader, task: PlannedTask, digests: np.ndarray) -> np.ndarray:
     """With each output replaced by the first that it is close to."""
-    groups = Groups(task.tolerance, reader.output)
+    groups = Groups(task.closeness, reader.output)
     numbers = np.array([*map(groups.number, digests.tolist())])
     return np.asarray(digests[np.unique(numbers, return_index=True)[1][numbers]])
 

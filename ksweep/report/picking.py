@@ -56,7 +56,7 @@ def _picking(reader: Reader, task: PlannedTask, records: Records) -> Picking | N
     if not records.rows:
         return None
     draws = Draws.of(records.rows)
-    builder = PoolBuilder(reader.plan.arms, groups_for(task.kind, task.tolerance, reader.output))
+    builder = PoolBuilder(reader.plan.arms, groups_for(task.kind, task.closeness, reader.output))
     programs = _programs(reader, records, draws)
     pool = gathered(reader, task, builder.add_draws(records.rows, draws).pool(), programs).pool
     return Picking(pool, [*programs.rows], [*programs.texts])

@@ -16,6 +16,7 @@ from ksweep.analysis.intervals import Values
 from ksweep.analysis.pool import COSTS, Pool, PoolBuilder
 from ksweep.analysis.results import Variety
 from ksweep.analysis.signatures import USUAL_SIGNATURE, Candidates
+from ksweep.executor.jobs import hidden_results
 from ksweep.report.gathering import gathered
 from ksweep.selectors.subsets import Positions
 from ksweep.store.plan import Plan, PlannedTask
@@ -59,6 +60,7 @@ class Pooled:
     group_count: int
     slowest_pass: float  # As a share of the time limit.
     timeouts: int
+    base_passed: int | None  # Programs that pass the base cases, where the task has such.
     given_up: int  # Candidates that were failed on the rest of the matrix, after time-outs.
 
 
@@ -97,7 +99,7 @@ def pooled(
         texts=ends.texts,
         failed_assertions=ends.failed_assertions,
         kind=task.kind,
-        tolerance=task.tolerance,
+        tolerance=task.closeness,
         has_several_outputs=task.kind != "tests" and len(definition.hidden) > 1,
         source=_Source(reader, task),
     )
@@ -115,7 +117,7 @@ def pooled(
             signatures=distinct(signatures[among]),
         )
 
-    builder = PoolBuilder(roles, groups_for(task.kind, task.tolerance, reader.output))
+    builder = PoolBuilder(roles, groups_for(task.kind, task.closeness, reader.output))
     pool = builder.add_draws(records.rows, draws).pool()
     pool, given_up = gathered(reader, task, pool, ends.at(np.flatnonzero(~is_direct)))
     pool = dataclasses.replace(pool, name=task.name, family=definition.family)
@@ -137,17 +139,32 @@ def pooled(
         group_count=int(signatures.max()) + 1,
         slowest_pass=_slowest(reader, task, definition, passing.tolist()),
         timeouts=[row.verdict for row in candidates.rows].count("timeout"),
+        base_passed=_base_passed(reader, task, texts[~is_direct].tolist())
+        if task.base_cases
+        else None,
         given_up=given_up,
     )
 
 
+def _base_passed(reader: Reader, task: PlannedTask, texts: list[int]) -> int:
+    """The base cases come first, and every case before a program's first failure is run."""
+    copies = Counter(texts)
+    return sum(
+        copies[text]
+        for text, _, cases in reader.outcomes(task, copies)
+        if all(
+            n >= task.base_cases or case["verdict"] == "pass" for n, case in hidden_results(cases)
+        )
+    )
+
+
 def _slowest(reader: Reader, task: PlannedTask, definition: Task, texts: Sequence[int]) -> float:
-    if task.kind == "answer":
+    if task.kind == "answer" or definition.reference_factor:  # There, each case has its own limit.
         return 0.0
     settings = reader.plan.settings
     limit = definition.timeout or settings.get("auto_timeout", {}).get("fallback")
     outcomes = reader.outcomes(task, [*dict.fromkeys(texts)][:_TIMED_PROGRAMS])
-    seconds = (case["cpu"] for _, _, cases in outcomes for case in cases["hidden"])
+    seconds = (case["cpu"] for _, _, cases in outcomes for _, case in hidden_results(cases))
     return float(max(seconds, default=0.0) / (limit or settings["timeout"]))
 
 

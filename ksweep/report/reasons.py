@@ -32,6 +32,7 @@ def reasons_for(report: Report) -> Reasons:
         "noise": "it needs two finished passes with programs",
         "study": "the sweep file states no comparison",
         "pass_at_k_first_attempts": "there are no repairs",
+        "pass_at_k_base": "no program answers a task with base inputs, as EvalPlus has",
         "matrix": "no program is run on model-written tests or probes",
         **dict.fromkeys(() if report.pass_at_k else _OF_PROGRAMS, nothing),
     }

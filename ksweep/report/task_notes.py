@@ -38,5 +38,8 @@ def notes_on_tasks(
         )
     if count := settings.get("tasks_with_own_limits"):
         yield f"{count} tasks have their own time or memory limit. --no-task-limits ignores those."
+    if unknown := settings.get("samples_of_unknown_tasks"):
+        samples, tasks = several(sum(unknown.values()), "sample"), several(len(unknown), "task")
+        yield f"Skipped: {samples} of {tasks} that the task file lacks ({some([*unknown])})."
     if names := settings.get("tasks_without_cases"):
         yield f"{len(names)} tasks have no usable hidden case, and are left out ({some(names)})."

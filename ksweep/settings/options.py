@@ -9,6 +9,7 @@ from ksweep._errors import InputError
 from ksweep.cluster.budget import Caps
 from ksweep.cluster.definition import Setup, Sweep
 from ksweep.executor.choice import MENDS
+from ksweep.executor.compared import ALL
 from ksweep.executor.jobs import Rules
 from ksweep.executor.matrix import USUAL_PROBES, MatrixRules
 from ksweep.executor.needs import Needs
@@ -24,7 +25,7 @@ _MOST_PROBES = 10_000
 _LARGEST = 2**31 - 1
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("tasks", "out", "workers", "limit", "image", "token_cap", "money_cap")),
-    **dict.fromkeys(("address", "tests", "probes")),
+    **dict.fromkeys(("address", "tests", "probes", "python")),
     "test_timeout": MatrixRules.test_timeout,
     **dict.fromkeys(("samples", "only", "packages", "preload", "reasoning_tags"), ()),
     **vars(Rules()),
@@ -77,18 +78,28 @@ def _options(path: Path | None, file: SweepFile, flags: Mapping[str, Any]) -> di
     for name, value in options.items():
         is_flag = name in given or path is None
         _check(name, value, f"--{name.replace('_', '-')}" if is_flag else f'{path}: "{name}"')
-    return options
+    return options | {"given": {*given, *file.options}}
 
 
 def _setup(options: Mapping[str, Any]) -> Setup:
     needs = Needs(
-        options["memory"], options["image"], listed(options["packages"]), listed(options["preload"])
+        options["memory"],
+        options["image"],
+        listed(options["packages"]),
+        listed(options["preload"]),
+        python=options["python"] and os.path.abspath(options["python"]),
     )
     is_auto = options["timeout"] == "auto"
     timeout = Rules.timeout if is_auto else float(options["timeout"])
     return Setup(
         tasks=Path(options["tasks"]),
-        rules=Rules(timeout, needs.memory, options["restricted"], options["seed"]),
+        rules=Rules(
+            timeout,
+            needs.memory,
+            options["restricted"],
+            options["seed"],
+            options["compared_inputs"],
+        ),
         needs=needs,
         sandboxes=sandboxes(options["sandbox"], needs, preferred="docker"),
         workers=options["workers"],
@@ -97,6 +108,7 @@ def _setup(options: Mapping[str, Any]) -> Setup:
         limit=options["limit"],
         auto_timeout=is_auto,
         task_limits=options["task_limits"],
+        given_limits=options["given"] & {"timeout", "memory"},
         visible=options["visible"],
     )
 
@@ -174,6 +186,11 @@ def _check(name: str, value: Any, label: str) -> None:
     elif name == "visible" and value not in (None, DOCSTRING):
         if type(value) is not int or not 1 <= value <= _LARGEST:
             raise InputError(f"{label} is {value!r}. Give {DOCSTRING}, or a number of cases.")
+    elif name == "compared_inputs" and value not in (None, ALL):
+        if type(value) is not int or not 1 <= value <= _LARGEST:
+            raise InputError(f"{label} is {value!r}. Give a number of inputs, or {ALL}.")
+    elif name == "python" and not isinstance(value, str | os.PathLike | None):
+        raise InputError(f"{label} is {value!r}. Give an environment's folder.")
     elif name in ("restricted", "drawing", "task_limits") and not isinstance(value, bool):
         raise InputError(f"{label} is {value!r}. Give true or false.")
     elif name in ("sandbox", "image", "address") and not isinstance(value, str | None):
@@ -204,10 +221,10 @@ def sandboxes(name: str, needs: Needs, preferred: str) -> list[str]:
     if name == "auto" and needs.oci_runtime:
         name = "docker"  # Whoever asks for a stronger wall must not get a weaker one.
     if needs.image is not None:
-        if name not in ("auto", "docker") or needs.packages:
+        if name not in ("auto", "docker") or needs.packages or needs.python:
             raise InputError(
                 "--image is a Docker image with its own packages. "
-                "Drop it, or drop --sandbox and --package."
+                "Drop it, or drop --sandbox, --package and --python."
             )
         return ["docker"]
     return list(dict.fromkeys([preferred, *MENDS])) if name == "auto" else [name]

@@ -28,7 +28,9 @@ def read_sweep_file(path: Path, option_names: Collection[str]) -> SweepFile:
     top.allow_only([*option_names, *_SECTIONS], "at the top of a sweep file")
     options = {name: value for name, value in top.values.items() if name in option_names}
     options |= {
-        name: top.path(top.text(name) or "") for name in ("tasks", "tests", "out") if top.has(name)
+        name: top.path(top.text(name) or "")
+        for name in ("tasks", "tests", "out", "python")
+        if top.has(name)
     }
     options["samples"] = [*map(top.path, top.texts("samples"))]
     arms, portfolios = _arms(top), _portfolios(top.table("portfolios"))

@@ -7,15 +7,26 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 
 from ksweep._errors import InputError
+from ksweep.executor.blobs import packed_definition
 from ksweep.executor.jobs import Grading, digest
+from ksweep.executor.libraries import shares_a_process
 from ksweep.executor.matrix import MatrixWork
-from ksweep.executor.references import Measured
+from ksweep.executor.references import ReferenceRun
 from ksweep.executor.runner.wire import pack
 from ksweep.store import recipes
 from ksweep.store.folder import create_tables
 from ksweep.store.intake import Intake, decode, name_attempt
-from ksweep.store.plan import EVERY_PASS, Plan, PlannedTask, last_planned, load_plan, save_plan
-from ksweep.store.references import References, save_references
+from ksweep.store.plan import (
+    ADD_PLAN,
+    EVERY_PASS,
+    Plan,
+    PlannedTask,
+    last_planned,
+    load_plan,
+    plan_text,
+    save_plan,
+)
+from ksweep.store.writer import Writer
 from ksweep.tasks.task import Task
 
 _ADD_ATTEMPT = """
@@ -44,7 +55,7 @@ def admit(
     connection: sqlite3.Connection,
     intake: Intake,
     tasks: Sequence[tuple[Task, Grading]],
-    references: References,
+    references: Mapping[str, ReferenceRun],
     asked: Plan,
     live: recipes.Recipes,
     names_every_arm: bool,
@@ -56,11 +67,8 @@ def admit(
     with connection:
         recipes.check_unchanged(connection, live)
         planned = [
-            _plan_task(
-                connection,
-                task,
-                _link_key(grading, asked, task.choices),
-                references.by_task.get(task.task_id),
+            _with_reference(
+                _plan_task(connection, task, _link_key(grading, asked, task.choices)), references
             )
             for task, grading in tasks
         ]
@@ -68,7 +76,6 @@ def admit(
             old = {task.name: task for task in previous.tasks}
             pairs = ((task, old.get(task.name, task)) for task in planned)
             planned = [task._replace(matrix=was.matrix, tests=was.tests) for task, was in pairs]
-        save_references(connection, references.new)
         plan = dataclasses.replace(asked, tasks=planned)
         if previous and not names_every_arm:
             plan = _with_earlier_arms(plan, previous)
@@ -155,22 +162,53 @@ def _arm_id(connection: sqlite3.Connection, name: str, pass_number: int, role: s
     return int(row_id)
 
 
-def _plan_task(
-    connection: sqlite3.Connection, task: Task, link_key: bytes, reference: Measured | None
-) -> PlannedTask:
-    definition = pack(vars(task))
+def _plan_task(connection: sqlite3.Connection, task: Task, grading: bytes) -> PlannedTask:
     return PlannedTask(
         name=task.task_id,
         kind=task.kind,
         has_visible=bool(task.visible),
         tolerance=task.tolerance,
-        shared_process=task.shared_process,
+        shared_process=shares_a_process(task),
         task=_id_of(connection, "tasks", name=task.task_id),
-        definition=_id_of(connection, "definitions", digest=digest(definition), body=definition),
-        grading=_id_of(connection, "gradings", digest=link_key),
-        reference_failure=reference.failure if reference else None,
-        reference_fails_visible=bool(reference and reference.visible_failure),
+        definition=_definition_id(connection, task),
+        grading=_id_of(connection, "gradings", digest=grading),
+        relative_tolerance=task.relative_tolerance,
+        base_cases=task.base_cases,
     )
+
+
+def _definition_id(connection: sqlite3.Connection, task: Task) -> int:
+    """Written part by part, since its cases may be large."""
+    key, parts = packed_definition(task)
+    for (known,) in connection.execute(
+        "SELECT id FROM definitions WHERE digest = ?", [key]
+    ).fetchall():
+        return int(known)
+    adding = "INSERT INTO definitions (digest, body) VALUES (?, zeroblob(?))"
+    number = connection.execute(adding, (key, sum(map(len, parts)))).lastrowid or 0
+    with connection.blobopen("definitions", "body", number) as body:
+        for part in parts:
+            body.write(bytes(part))
+    return number
+
+
+def _with_reference(task: PlannedTask, references: Mapping[str, ReferenceRun]) -> PlannedTask:
+    if (run := references.get(task.name)) is None:
+        return task
+    return task._replace(
+        reference_failure=run.measured.failure,
+        reference_fails_visible=bool(run.measured.visible_failure),
+        fault=run.task_fault,
+    )
+
+
+def save_with_references(
+    writer: Writer, plan: Plan, references: Mapping[str, ReferenceRun]
+) -> Plan:
+    known = dataclasses.replace(plan, tasks=[_with_reference(t, references) for t in plan.tasks])
+    if known != plan:
+        writer.write(ADD_PLAN, [plan_text(known)])
+    return known
 
 
 def _add_samples(connection: sqlite3.Connection, intake: Intake, tasks: list[PlannedTask]) -> None:

@@ -3,7 +3,8 @@
 import json
 import logging
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 
 from ksweep._errors import InputError, KsweepError
@@ -51,6 +52,7 @@ class Intake:
         self.arms: dict[str, str] = {}  # Name: role, in the order given.
         self.count = 0
         self.failed_requests: list[FailedRequest] = []
+        self.unknown_tasks: Counter[str] = Counter()  # How many samples each has.
 
     def texts(self) -> Iterator[tuple[bytes, str, bytes]]:
         return self._connection.execute("SELECT digest, form, body FROM texts")
@@ -59,7 +61,7 @@ class Intake:
         return self._connection.execute("SELECT * FROM samples")
 
     def save_receipt(self, run: sqlite3.Connection) -> None:
-        body = json.dumps([self.arms, self.count, self.failed_requests])
+        body = json.dumps([self.arms, self.count, self.failed_requests, self.unknown_tasks])
         run.execute("REPLACE INTO receipts VALUES (1, ?, ?)", (self._files or b"", body))
 
     def load_receipt(self, run: sqlite3.Connection) -> bool:
@@ -68,7 +70,8 @@ class Intake:
             return False
         rows = run.execute("SELECT body FROM receipts WHERE digest = ?", [self._files]).fetchall()
         for (body,) in rows:
-            self.arms, self.count, failed = json.loads(body)
+            self.arms, self.count, failed, *unknown = json.loads(body)  # Format 2 has no last.
+            self.unknown_tasks.update(*unknown)
             self.failed_requests = [*map(FailedRequest._make, failed)]
         return bool(rows)
 
@@ -117,7 +120,9 @@ class Intake:
 
 @contextmanager
 def staged(
-    samples: Iterable[Sample], files: bytes | None = None, run: sqlite3.Connection | None = None
+    read: Callable[[Counter[str]], Iterable[Sample]],
+    files: bytes | None = None,
+    run: sqlite3.Connection | None = None,
 ) -> Iterator[Intake]:
     """`files` is a digest of all that the samples follow from. If `run` has them, none is read."""
     with closing(sqlite3.connect("")) as connection:  # On disk once it is large, and nameless.
@@ -125,7 +130,7 @@ def staged(
         is_stored = run is not None and intake.load_receipt(run)
         try:
             connection.executescript(_SCHEMA)
-            intake.add_all(() if is_stored else samples)
+            intake.add_all(() if is_stored else read(intake.unknown_tasks))
         except sqlite3.OperationalError as error:
             raise KsweepError(
                 f"the samples could not be staged ({error}). Point TMPDIR at a folder with room."

@@ -17,6 +17,7 @@ from ksweep.store.writer import Row, Writer
 from ksweep.tasks.verdicts import Failure, Judgement
 
 _EXACT_BITS = 6
+_DRAWS_A_LARGE_TASK = 256
 _MOST_REMEMBERED_OUTPUTS = 1 << 17
 _TEXTS = "SELECT form, body FROM json_each(?) CROSS JOIN texts ON texts.id = value"
 # sqlite3 binds None, bool and bytes several times slower than int and bytearray.
@@ -52,8 +53,8 @@ def _rounds(draws: Integers) -> Integers:
 class Ledger:
     """Verdicts and links can be read back after `flush`, and last after `commit`."""
 
-    def __init__(self, writer: Writer, plan: Plan) -> None:
-        self._writer = writer
+    def __init__(self, writer: Writer, plan: Plan, task_by_task: bool = False) -> None:
+        self.writer = writer
         self._tasks = plan.tasks
         self._gradings = [*(t.grading for t in plan.tasks), *(t.matrix for t in plan.tasks)]
         self._program_scope = in_scope(writer.connection, plan, role="program")
@@ -71,11 +72,13 @@ class Ledger:
         )
         self.rows_lacking = int((lacking[:, 0] >= len(plan.tasks)).sum())
         # Draw by draw across all tasks, so that a stopped sweep is a smaller fair one.
-        self._pending = lacking[np.argsort(_rounds(lacking[:, 3]), kind="stable"), :3]
+        # Large tasks go many draws at a time, so that each is sent to a sandbox seldom.
+        rounds = lacking[:, 3] // _DRAWS_A_LARGE_TASK if task_by_task else _rounds(lacking[:, 3])
+        self._pending = lacking[np.argsort(rounds, kind="stable"), :3]
 
     def _survey(self, position: int, grading: int | None) -> Integers:
         """Counts the task's attempts. A row an unjudged text: a `Text`, and its first draw."""
-        connection, (is_matrix, place) = self._writer.connection, divmod(position, len(self._tasks))
+        connection, (is_matrix, place) = self.writer.connection, divmod(position, len(self._tasks))
         attempts = (
             f"FROM attempts WHERE task = ? AND {self._program_scope if is_matrix else self._scope}"
         )
@@ -100,7 +103,7 @@ class Ledger:
     def take_pending(self, most: int) -> list[tuple[Text, str, str]]:
         """The next unjudged texts, each with its form and body."""
         page, self._pending = self._pending[:most], self._pending[most:]
-        rows = self._writer.connection.execute(_TEXTS, [json.dumps(page[:, 1].tolist())]).fetchall()
+        rows = self.writer.connection.execute(_TEXTS, [json.dumps(page[:, 1].tolist())]).fetchall()
         pairs = zip(page.tolist(), rows, strict=True)  # CROSS JOIN keeps the list's order.
         return [(tuple.__new__(Text, text), form, decode(body)) for text, (form, body) in pairs]
 
@@ -142,7 +145,7 @@ class Ledger:
 
     def keep_program(self, verdict: int, job: Job) -> None:
         """For a verdict that may first have been given to a text that was the program itself."""
-        self._writer.write(_KEEP_PROGRAM, (job.form, bytearray(encode(job.text)), verdict))
+        self.writer.write(_KEEP_PROGRAM, (job.form, bytearray(encode(job.text)), verdict))
 
     def link(self, pairs: Sequence[tuple[Text, int]]) -> None:
         """Gives each text the verdict with that id."""
@@ -154,15 +157,15 @@ class Ledger:
 
     def add_failure(self, text: Text, failure: Failure) -> None:
         reason = failure.reason.encode(errors="replace").decode()
-        self._writer.write(
+        self.writer.write(
             "INSERT INTO failures (grading, text, of_task, reason) VALUES (?, ?, ?, ?)",
             (self._gradings[text.position], text.id, failure.of_task, reason),
         )
 
     def flush(self) -> None:
-        self._writer.write_many(_ADD_VERDICT, self._verdicts)
-        self._writer.write_many(_ADD_OUTPUT, self._outputs)
-        self._writer.write_many(_ADD_LINK, self._links)
+        self.writer.write_many(_ADD_VERDICT, self._verdicts)
+        self.writer.write_many(_ADD_OUTPUT, self._outputs)
+        self.writer.write_many(_ADD_LINK, self._links)
         self._verdicts, self._outputs, self._links = [], [], []
         if len(self._known_outputs) > _MOST_REMEMBERED_OUTPUTS:
             self._known_outputs.clear()
@@ -170,7 +173,7 @@ class Ledger:
     def commit(self) -> None:
         self.flush()
         self._index.save()
-        self._writer.commit()
+        self.writer.commit()
 
     def first_attempt_with(self, text: Text) -> str:
         task = self._tasks[text.position % len(self._tasks)]
@@ -178,5 +181,5 @@ class Ledger:
             "SELECT (SELECT name FROM arms WHERE id = arm), draw, attempt FROM attempts "
             f"WHERE (task, text) = (?, ?) AND {self._scope} LIMIT 1"
         )
-        [found] = self._writer.connection.execute(query, (task.task, text.id)).fetchall()
+        [found] = self.writer.connection.execute(query, (task.task, text.id)).fetchall()
         return name_attempt(task.name, *found)

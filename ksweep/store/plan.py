@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ksweep.executor.runner.compare import Tolerance
 from ksweep.generation.arms import LiveArm, Price, applies
 from ksweep.store.folder import has_table
 
 EVERY_PASS = 0  # The pass of a recorded arm. Live ones count from 1.
+ADD_PLAN = "INSERT INTO plans (body) VALUES (?)"
 
 
 class PlannedTask(NamedTuple):
@@ -26,6 +28,13 @@ class PlannedTask(NamedTuple):
     reference_fails_visible: bool = False
     matrix: int | None = None  # The grading under which its programs' rows are stored.
     tests: int | None = None  # The definition that holds its model-written tests.
+    relative_tolerance: float | None = None
+    base_cases: int = 0
+    fault: str | None = None  # What its reference showed: no program can be judged on it.
+
+    @property
+    def closeness(self) -> Tolerance | None:
+        return Tolerance.of(self.tolerance, self.relative_tolerance)
 
 
 class FailedRequest(NamedTuple):
@@ -110,9 +119,13 @@ def last_prices(connection: sqlite3.Connection) -> dict[str, Price | None]:
     return {arm: order.price for plan in plans for arm, order in plan.orders.items()}
 
 
-def save_plan(connection: sqlite3.Connection, plan: Plan) -> None:
+def plan_text(plan: Plan) -> str:
     body = {each.name: getattr(plan, each.name) for each in dataclasses.fields(plan)}
     body["tasks"] = [task._asdict() for task in plan.tasks]
     body["orders"] = {arm: order._asdict() for arm, order in plan.orders.items()}
-    if (text := json.dumps(body)) != next(_bodies(connection), None):
-        connection.execute("INSERT INTO plans (body) VALUES (?)", [text])
+    return json.dumps(body)
+
+
+def save_plan(connection: sqlite3.Connection, plan: Plan) -> None:
+    if (text := plan_text(plan)) != next(_bodies(connection), None):
+        connection.execute(ADD_PLAN, [text])

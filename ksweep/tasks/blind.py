@@ -6,7 +6,7 @@ from typing import Any
 from ksweep.tasks.fields import Record
 from ksweep.tasks.task import Task
 
-_NO_TEST = "pass"
+_NO_TEST = "assert True"
 _STAND_IN = "A"  # It also fits a task with options.
 _UNKNOWN = {"is_unknown": True}  # No checker is asked about such a case.
 
@@ -18,6 +18,10 @@ def with_stand_in_answers(record: Record) -> Record:
         _fill_native(values)
     elif record.has("entry_point") and "test" not in values:
         values["test"] = f"def check(candidate): {_NO_TEST}"
+    elif record.has("train") and isinstance(pairs := values.get("test"), list):
+        values["test"] = [
+            {"output": [], **each} if isinstance(each, dict) else each for each in pairs
+        ]
     elif record.has("TestingTable") and not record.has("TestAnswer"):
         values["TestAnswer"] = values["TestingTable"]
     elif "final_answer" in values:

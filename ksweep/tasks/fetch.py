@@ -3,6 +3,7 @@
 import http.client
 import logging
 import os
+import re
 import shutil
 import tarfile
 import tempfile
@@ -11,13 +12,19 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ksweep._errors import InputError, KsweepError
-from ksweep.tasks.reading import read_tasks
+from ksweep.tasks.reading import each_task
 
 _GITHUB, _HUB = "https://github.com", "https://huggingface.co/datasets"
 _MBPP = f"{_GITHUB}/google-research/google-research/raw/master/mbpp"
 _EVALPLUS = _GITHUB + "/evalplus/{}_release/releases/download/{}.jsonl.gz"
 _LIVECODEBENCH = f"{_HUB}/livecodebench/code_generation_lite/resolve/main"
+_BIGCODEBENCH = _HUB + "/bigcode/{}/resolve/main/data/v0.1.4-00000-of-00001.parquet"
 ADDRESSES = {
+    "arc-agi-1": f"{_GITHUB}/fchollet/ARC-AGI/archive/HEAD.tar.gz",
+    "arc-agi-2": f"{_GITHUB}/arcprize/ARC-AGI-2/archive/HEAD.tar.gz",
+    "bigcodebench": _BIGCODEBENCH.format("bigcodebench"),
+    "bigcodebench-hard": _BIGCODEBENCH.format("bigcodebench-hard"),
+    "ds-1000": f"{_GITHUB}/xlang-ai/DS-1000/raw/main/data/ds1000.jsonl.gz",
     "apps": f"{_HUB}/codeparrot/apps/resolve/main/test.jsonl",
     "codecontests": f"{_HUB}/deepmind/code_contests/resolve/main/data/"
     "test-00000-of-00001-9c49eeff30aacaa8.parquet",
@@ -32,23 +39,44 @@ ADDRESSES = {
     "mbpp-plus": _EVALPLUS.format("mbppplus", "v0.2.0/MbppPlus"),
     "mbpp-sanitized": f"{_MBPP}/sanitized-mbpp.json",
 }
+_ALIASES = {"arc": "arc-agi-1", "ds1000": "ds-1000", "livecodebench": "livecodebench-v6"}
+_TASK_FILE = re.compile(r".*\.txt|.*/data/evaluation/\w+\.json")  # Foofah's, and ARC's.
 _PATIENCE_SECONDS = 60
 
 _log = logging.getLogger("ksweep")
 
 
 def fetch(name: str, cache: Path | None, mirror: str | None) -> Path:
-    """Only what was read back as tasks enters the cache, so a broken download never does."""
     name = name.lower().replace("+", "-plus")
+    name, cache = _ALIASES.get(name, name), cache or _usual_cache()
     if name not in ADDRESSES:
-        raise InputError(f"there is no task set {name}. Choose from {', '.join(ADDRESSES)}.")
+        raise InputError(
+            f"there is no task set {name}. Choose from {', '.join(sorted(ADDRESSES))}."
+        )
+    series, _, release = name.partition("-v")
+    if series != "livecodebench" or release == "1":
+        return _fetch_one(name, cache, mirror)
+    # Its makers publish what each release added.
+    parts = [_fetch_one(f"{series}-v{n}", cache, mirror) for n in range(1, int(release) + 1)]
+    whole = cache / name / "release"
+    try:
+        whole.mkdir(exist_ok=True)
+        for part in (part for part in parts if not (whole / part.name).exists()):
+            (whole / part.name).symlink_to(os.path.relpath(part, whole))
+    except OSError as error:
+        raise InputError(f"{whole}: {error.strerror}. Choose another --cache.") from None
+    return whole
+
+
+def _fetch_one(name: str, cache: Path, mirror: str | None) -> Path:
+    """Only what was read back as tasks enters the cache, so a broken download never does."""
     address = ADDRESSES[name]
     if mirror := mirror or os.environ.get("KSWEEP_MIRROR"):
         if urlsplit(mirror).scheme not in ("http", "https"):
             raise InputError("--mirror is not an address. Write it as http://HOST:PORT.")
         address = mirror.rstrip("/") + urlsplit(address).path
     is_archive = address.endswith(".tar.gz")
-    folder = (cache or _usual_cache()) / name
+    folder = cache / name
     target = folder / ("tasks" if is_archive else address.rpartition("/")[2])
     if target.exists():
         return target
@@ -62,13 +90,13 @@ def fetch(name: str, cache: Path | None, mirror: str | None) -> Path:
         _download(address, draft)
         try:
             draft = _unpacked(draft) if is_archive else draft
-            count = len(read_tasks(draft))
+            count = sum(1 for _ in each_task(draft))
         except (InputError, tarfile.TarError, EOFError) as error:
             problem = str(error).replace(f"{scratch.name}/", "")
             raise KsweepError(f"{address} could not be read as {name}: {problem}") from None
         if not target.exists():  # Another command may have been quicker.
             draft.rename(target)
-    _log.info("%s: %d tasks. Its makers' licence applies.", name, count)
+    _log.info("%s: %d tasks. Its makers' licence applies.", target, count)
     return target
 
 
@@ -99,7 +127,7 @@ def _unpacked(archive: Path) -> Path:
     folder.mkdir()
     with tarfile.open(archive) as tar:
         for member in tar:
-            is_task = member.isfile() and member.name.endswith(".txt")
+            is_task = member.isfile() and _TASK_FILE.fullmatch(member.name)
             if is_task and (content := tar.extractfile(member)):
                 (folder / Path(member.name).name).write_bytes(content.read())
     return folder

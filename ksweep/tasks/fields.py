@@ -3,6 +3,8 @@
 import json
 import math
 import re
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -20,7 +22,19 @@ def _integer(digits: str) -> int:
     return int(digits) if len(digits) < 600 else int(Decimal(digits))  # `int` limits its digits.
 
 
-DECODER = json.JSONDecoder(parse_int=_integer)
+class _Decoder(json.JSONDecoder):
+    """Calling `_integer` takes most of the time, so only a text that needs it pays."""
+
+    _of_any_integer = json.JSONDecoder(parse_int=_integer)
+
+    def raw_decode(self, s: str, idx: int = 0) -> tuple[Any, int]:
+        if sys.get_int_max_str_digits():
+            with suppress(ValueError):
+                return super().raw_decode(s, idx)
+        return self._of_any_integer.raw_decode(s, idx)
+
+
+DECODER = _Decoder()
 
 
 def _kind_of(value: object) -> str:

@@ -7,7 +7,7 @@ from typing import IO
 from ksweep._errors import InputError
 from ksweep.tasks.fields import Record
 
-_BATCH_ROWS = 64  # A contest's row can take tens of megabytes.
+_BATCH_ROWS = 8  # A contest's row can take tens of megabytes.
 
 
 def parquet_rows(path: Path, file: IO[bytes]) -> Iterator[Record]:

@@ -15,7 +15,10 @@ from ksweep.tasks.fields import Record
 from ksweep.tasks.files import data_files, read_records, stem
 from ksweep.tasks.formats import (
     apps,
+    arc,
+    bigcodebench,
     codecontests,
+    ds1000,
     evalplus,
     foofah,
     humaneval,
@@ -34,6 +37,9 @@ from ksweep.tasks.task import Task
 _FORMATS: dict[ModuleType, tuple[str, ...]] = {
     native: (),
     evalplus: (),
+    bigcodebench: (),
+    ds1000: (),
+    arc: ("id",),
     mbpp: (),
     humaneval: (),
     foofah: (),
@@ -50,14 +56,19 @@ _SPLIT = re.compile(r"(?:^|/)(train|test|validation|valid)(?=/|-\d|\.jsonl|\.par
 _log = logging.getLogger("ksweep")
 
 
-def read_tasks(path: Path, needs_answers: bool = True) -> list[Task]:
-    """Public sets hold some tasks without a hidden case. They are kept here, for their ids."""
-    tasks = []
+def read_tasks(path: Path) -> list[Task]:
+    return [*each_task(path)]
+
+
+def each_task(path: Path, needs_answers: bool = True) -> Iterator[Task]:
+    """Public sets hold some tasks without a hidden case. They are given too, for their ids."""
     places: dict[str, str] = {}
     for number, (written, file_name) in enumerate(_records(path)):
         record = written if needs_answers else with_stand_in_answers(written)
         reader = _format_of(record)
-        labels = map(record.label, ("task_id", *_FORMATS[reader]))
+        labels = [*map(record.label, ("task_id", *_FORMATS[reader]))]
+        if reader is ds1000:
+            labels.append(record.nested("metadata").label("problem_id"))
         task_id = next(filter(None, labels), None) or file_name or str(number)
         if task_id in places and reader is codecontests and not record.has("task_id"):
             task_id = next(name for n in count(2) if (name := f"{task_id} ({n})") not in places)
@@ -68,10 +79,9 @@ def read_tasks(path: Path, needs_answers: bool = True) -> list[Task]:
                 "Give each task its own id."
             )
         places[task_id] = record.place
-        tasks.append(_within_limits(record, reader.read(record, task_id), reader is native))
-    if not tasks:
+        yield _within_limits(record, reader.read(record, task_id), reader is native)
+    if not places:
         raise InputError(f"{path} holds no task. Name a task file, or a folder of them.")
-    return tasks
 
 
 def _within_limits(record: Record, task: Task, is_the_users_own: bool) -> Task:
@@ -112,6 +122,7 @@ def _records(path: Path) -> Iterator[tuple[Record, str | None]]:
         yield first, name if second is None and (in_folder or not is_a_list) else None
         if second is not None:
             yield second, None
+            first = second = None  # They may be large.
             yield from ((record, None) for record in records)
 
 

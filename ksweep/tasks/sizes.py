@@ -1,5 +1,7 @@
 """The limits on a task, checked as it is read. Past them, no program could be judged."""
 
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from ksweep.tasks.fields import Record
@@ -9,9 +11,14 @@ _JSON_TYPES = {type(None), bool, int, float, str, list, dict}
 _MAX_DEPTH = 150
 _MAX_ITEMS = 10_000_000
 _MAX_EXPECTED_VALUE_BYTES = 30 << 20
+_LEAST_LIMIT_BYTES = min(_MAX_EXPECTED_VALUE_BYTES, MAX_EXPECTED_OUTPUT_BYTES, MAX_TASK_BYTES)
 
 
 def check_sizes(record: Record, task: Task) -> None:
+    with suppress(TypeError):  # Most are far within every limit, and all at once is quicker.
+        depth, items, size = _measure([*task.visible, *task.hidden])
+        if depth <= _MAX_DEPTH and items <= _MAX_ITEMS and size < _LEAST_LIMIT_BYTES:
+            return
     total = total_items = 0
     for group, cases in (("visible", task.visible), ("hidden", task.hidden)):
         for number, case in enumerate(cases, 1):
@@ -44,11 +51,16 @@ def _measure(value: Any) -> tuple[int, int, int]:
     depth = items = size = 0
     level = [value]
     while level and depth <= _MAX_DEPTH:
-        for kind in set(map(type, level)) - _JSON_TYPES:
+        kinds = set(map(type, level))
+        for kind in kinds - _JSON_TYPES:
             raise TypeError(f"a {kind.__name__}")
-        items += len(level)
-        size += len(level) + sum(len(each) for each in level if type(each) is str)
-        holders = [each for each in level if isinstance(each, list | dict)]
-        depth += bool(holders)
-        level = [part for h in holders for part in (h.values() if isinstance(h, dict) else h)]
+        items, size = items + len(level), size + len(level)
+        if str in kinds:
+            size += sum([len(each) for each in level if type(each) is str])
+        if list not in kinds and dict not in kinds:
+            break
+        depth += 1
+        lists: list[Any] = [each for each in level if type(each) is list]
+        lists += [each.values() for each in level if type(each) is dict] if dict in kinds else []
+        level = [*chain.from_iterable(lists)]
     return depth, items, size

@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from functools import lru_cache
 
 from ksweep.tasks.fields import Record
 
@@ -32,6 +33,7 @@ def check_syntax(record: Record, what: str, source: str) -> None:
         raise record.error(f"{what} is not valid Python ({error}). Mend it.") from None
 
 
+@lru_cache(maxsize=1024)
 def finished_part(prefix: str) -> str:
     """The prefix without the statement that a completion is to finish, if it ends in one."""
     lines = prefix.splitlines(keepends=True)
@@ -59,17 +61,6 @@ def check_prefix(record: Record, prefix: str) -> None:
             check_syntax(record, "the prefix", prefix)
     except ValueError:
         check_syntax(record, "the prefix", prefix)
-
-
-def class_names(source: str) -> list[str]:
-    """Top-level names that may be classes, `Point = namedtuple(...)` included."""
-    names = []
-    for statement in parse(source).body:
-        if isinstance(statement, ast.ClassDef):
-            names.append(statement.name)
-        elif isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):
-            names += [target.id for target in statement.targets if isinstance(target, ast.Name)]
-    return names
 
 
 def entry_point(record: Record) -> str:

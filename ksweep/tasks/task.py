@@ -1,12 +1,14 @@
 """One problem, with its visible and hidden cases."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 KINDS = ("tests", "call", "stdio", "answer")
 KINDS_WITH_AN_ENTRY_POINT = ("tests", "call")
 COMPARES = ("exact", "table", "unordered")
+SNIPPET = "__snippet__"  # Where a test finds a program that it runs itself, as text.
 MAX_TASK_BYTES = 256 << 20
 MAX_EXPECTED_OUTPUT_BYTES = 64 << 20
 
@@ -15,8 +17,8 @@ MAX_EXPECTED_OUTPUT_BYTES = 64 << 20
 class Task:
     task_id: str
     kind: str
-    hidden: list[Any]
-    visible: list[Any] = field(default_factory=list)
+    hidden: Sequence[Any]
+    visible: Sequence[Any] = field(default_factory=list)
     prompt: str = ""
     entry_point: str = ""
     prefix: str = ""
@@ -31,6 +33,24 @@ class Task:
     shared_process: bool = False
     ignore_case: bool = False
     method: str | None = None  # Of the entry point, which is then a class.
+    module: str = "solution"  # The name under which tests can import the program.
+    files: dict[str, str] = field(default_factory=dict)
+
+    # The rest are the rules of public sets, which only their readers give.
+    instruction: str | None = None  # The prompt for chat models, where a set has a second one.
+    preamble: str = ""  # Runs before the prefix, and is not shown to the model.
+    libraries: list[str] = field(default_factory=list)  # Modules that it needs.
+    optional_libraries: list[str] = field(default_factory=list)  # Shown if they are installed.
+    is_snippet: bool = False
+    is_lenient: bool = False  # A script's exit status is ignored, and it may `return`.
+    visible_counts: bool = False  # Towards the verdict.
+    base_cases: int = 0  # The first hidden ones, which have a score of their own.
+    relative_tolerance: float | None = None  # Then `tolerance` is absolute, and the two add up.
+    has_default_limits: bool = False  # They are the set's, and a user's own replace them.
+    reference_factor: float | None = (
+        None  # A case may also take this many times the reference's time.
+    )
+    total_timeout: float | None = None  # For all cases together.
     # Source of `call(program, *args)`, which reaches the entry point through the program's globals.
     adapter: str | None = None
     choices: list[str] = field(default_factory=list)  # Then the expected answer is a letter.
@@ -43,7 +63,7 @@ class Task:
     @property
     def lacks_expected_values(self) -> bool:
         """Then the reference makes them."""
-        return self.kind == "call" and any("expected" not in case for case in self.hidden)
+        return self.compare == "python" and self.reference is not None
 
     @property
     def continues(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ksweep.tasks import source
 from ksweep.tasks.docstrings import examples_in
-from ksweep.tasks.task import KINDS_WITH_AN_ENTRY_POINT, Task
+from ksweep.tasks.task import Task
 
 DOCSTRING = "docstring"
 
@@ -19,7 +19,7 @@ def with_visible_cases(task: Task, origin: str | int | None) -> Task:
     if isinstance(origin, int):
         cases = _first_cases(task, origin)
     else:
-        cases = examples_in(task) if task.kind in KINDS_WITH_AN_ENTRY_POINT else []
+        cases = examples_in(task) if task.entry_point else []
     return dataclasses.replace(task, visible=cases) if cases else task
 
 
@@ -28,7 +28,7 @@ def _first_cases(task: Task, count: int) -> list[Any]:
     if task.lacks_expected_values:
         return []
     if task.kind != "tests" or len(task.hidden) > 1:
-        return task.hidden[:-1][:count]
+        return [*task.hidden[:-1][:count]]
     return _asserts_that_stand_alone(task)[:-1][:count]
 
 

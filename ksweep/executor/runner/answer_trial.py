@@ -10,22 +10,27 @@ from . import wording
 from .answers import notation
 from .answers.readings import Readings, contradict, readings_of
 from .nursery import Nursery
-from .outcomes import is_candidates, result
-from .peer import PROCESS
+from .outcomes import Raised, result
 from .program_trial import TRIES
+from .programs import Loading
 from .protocol import PASS, WRONG, CaseResult, Settings
 from .task import Task
 from .trial import Results, Trial
 from .watch import Watch
 
 _ALGEBRA = f"{__package__}.answers.algebra"
-_LOADING = (None, "", f"from {_ALGEBRA} import form_of", False, 0)
+_LOADING = Loading(f"from {_ALGEBRA} import form_of", entry_point="form_of")
 _LIMITS = 5.0, 512  # Seconds and megabytes. A sweep's own are meant for programs.
 
 
 def algebra_settings(settings: Settings) -> Settings:
     """For a fork server that has sympy loaded, and never runs a candidate."""
-    return {**settings, "packages": [*settings["modules"]], "preload": [_ALGEBRA]}
+    return {
+        **settings,
+        "packages": [*settings["modules"]],
+        "preload": [_ALGEBRA],
+        "task_imports": [],
+    }
 
 
 class AnswerTrial(Trial):
@@ -37,7 +42,7 @@ class AnswerTrial(Trial):
         self._limits = _LIMITS
 
     def _judge(self) -> Results:
-        [case] = self._task.spec["hidden"]
+        [case] = self._task.hidden
         if "readings" not in case:
             case["readings"] = readings_of(case["expected"], self._meaning)
         readings = readings_of(self._text, self._meaning)
@@ -78,13 +83,8 @@ class AnswerTrial(Trial):
         return found[0] if outcome["verdict"] == PASS else notation.as_text(text)
 
     def _ask_algebra(self, text: str, found: list[Any]) -> CaseResult:
-        session = self._open_session()
         try:
-            found.append(
-                session.request("load and call", PROCESS, *_LOADING, "form_of", None, text)
-            )
-        except Exception as error:
-            if not is_candidates(error):
-                raise
+            found.append(self._open_session().request("call", _LOADING, text))
+        except Raised:
             return result(WRONG)
         return result(PASS)

@@ -1,15 +1,38 @@
 """A task's checker, and telling its own faults from an output that it cannot use."""
 
 import copy
+import os
+import sys
 import traceback
-from types import CodeType, CoroutineType, GeneratorType
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType, CoroutineType, GeneratorType, ModuleType
 from typing import Any
 
 from . import wording
+from .outcomes import TaskFault
 from .printed import as_text
-from .session import TESTS_MODULE, TaskFault
 
 CHECKER_FILE = "<checker>"
+
+_MODULE = "checker"
+sys.modules[_MODULE] = ModuleType(_MODULE)  # Dataclasses look their module up.
+
+
+@contextmanager
+def settings_restored() -> Iterator[None]:
+    """One task's checker must not change the verdicts of the tasks after it."""
+    folder, environment = os.getcwd(), dict(os.environ)
+    streams, path = (sys.stdin, sys.stdout, sys.stderr), sys.path[:]
+    try:
+        yield
+    finally:
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment)
+        (sys.stdin, sys.stdout, sys.stderr), sys.path[:] = streams, path
+        if decimal := sys.modules.get("decimal"):
+            decimal.setcontext(decimal.Context())
 
 
 def as_given(case: Any, value: Any) -> Any:
@@ -17,7 +40,7 @@ def as_given(case: Any, value: Any) -> Any:
 
 
 def _check(code: CodeType, case: Any, output: Any) -> bool:
-    namespace: dict[str, Any] = {"__name__": TESTS_MODULE}
+    namespace: dict[str, Any] = {"__name__": _MODULE}
     exec(code, namespace)
     given = copy.deepcopy(case["args"] if "args" in case else case.get("stdin", case.get("prompt")))
     values = (given, copy.deepcopy(case["expected"]), output)

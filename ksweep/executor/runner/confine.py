@@ -2,13 +2,18 @@
 
 import os
 import struct
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from . import kernel, landlock, seccomp
 from .protocol import Settings
 
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
 
+# Packages that fail without /proc/self. scikit-learn uses the first.
+_READ_PROC = frozenset({"threadpoolctl", "psutil"})
+_OWN_PROC = ["/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat"]
 _CAPABILITIES_VERSION = 0x20080522
 
 
@@ -39,17 +44,26 @@ def allows_metadata(settings: Settings) -> bool:
     return settings["private_root"] and "open_folders" not in settings
 
 
-def confine_candidates(settings: Settings) -> None:
-    """Called once, in the fork server; every candidate inherits it."""
+def confine_candidates(settings: Settings) -> Callable[[], None] | None:
+    """Called once, in the fork server. Each candidate inherits it, and must call the result."""
     kernel.prctl(kernel.PR_SET_DUMPABLE, 0)
     kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)  # Orphans stay where we can find them.
     private, abi = settings["private_root"], landlock.version()
-    writable = [*settings["scratch"], *DEVICES]
+    writable, narrow = [*settings["scratch"], *DEVICES], None
     # Version 1 forbids moving files between folders: too dear where the root is private anyway.
-    if private and abi > 1:
-        landlock.restrict(["/"], ["/proc", "/sys"], writable)
-    elif not private:
-        landlock.restrict(list(settings["files"]), settings["hidden"], writable)
+    if abi > 1 or not private:
+        readable, hidden = (
+            (["/"], ["/proc", "/sys"]) if private else ([*settings["files"]], settings["hidden"])
+        )
+        if not _READ_PROC.isdisjoint(settings["packages"]):
+            # A rule cannot name a process that is yet to come, so each narrows this to its own.
+            tops = os.listdir("/") if private else [path.split("/")[1] for path in readable]
+            others = [f"/{top}" for top in set(tops) - {"proc"}]
+            narrow = partial(landlock.restrict, [*others, *_OWN_PROC], [], writable)
+            readable = [*readable, "/proc"]
+            hidden = [path for path in hidden if path != "/proc"]
+        landlock.restrict(readable, hidden, writable)
     host_is_unreachable = private or abi >= landlock.SIGNAL_SCOPING
     protected = [1, os.getppid(), os.getpid()] if host_is_unreachable else None
     seccomp.filter_candidates(protected, allows_metadata(settings))
+    return narrow

@@ -85,12 +85,12 @@ def _as_printed(answer: Any, separator: str = "\n") -> str:
 
 class DirectTrial(Trial):
     def _judge(self) -> Results:
-        cases = self._task.spec["hidden"]
+        cases = self._task.hidden
         self._answers: list[Any] = []
         reading = self._watched(partial(self._read, len(cases)))
         if reading["verdict"] != PASS:
             return [], [reading]
-        pairs = zip(map(self._with_expected, cases), self._answers, strict=True)
+        pairs = zip(map(self._task.with_expected, cases), self._answers, strict=True)
         return [], [self._watched(partial(self._grade, *pair)) for pair in pairs]
 
     def _read(self, cases: int) -> CaseResult:

@@ -31,20 +31,24 @@ _USUAL_MODULES = (
 
 def main(settings: Settings) -> None:
     control = _socket.socket(fileno=CONTROL_DESCRIPTOR)
+    _open_output_as_a_pipe()
     _import_random_without_fork_hook()
     from . import candidate, rehearsal
 
-    for name in (*_USUAL_MODULES, *settings["preload"]):
+    for name in _USUAL_MODULES:
         import_module(name)
+    rehearsal.rehearse()  # It ends a script, which would shut a preloaded `threading` down.
+    for name in settings["preload"]:
+        import_module(name)
+    for name in settings["task_imports"]:
+        with suppress(Exception):  # The task that names it will say so.
+            import_module(name)
     _set_limits()
-    confine.confine_candidates(settings)
+    confine_further = confine.confine_candidates(settings)
     atexit._clear()  # A preloaded module's, which the end of each script would run.
-    rehearsal.rehearse()
     _hide_runner(settings)
-    unborn = candidate.Candidate()
-    line = _socket.socket(
-        fileno=os.dup2(CONTROL_DESCRIPTOR, candidate.DESCRIPTOR)
-    )  # A child's own.
+    line = os.dup2(CONTROL_DESCRIPTOR, candidate.DESCRIPTOR)  # A child puts its own there.
+    unborn = candidate.Candidate(_socket.socket(fileno=line))
     sys.stdout.flush()  # What a preloaded module printed must not be a program's output.
     gc.collect()
     _plugs = rehearsal.plug_heap()
@@ -57,8 +61,10 @@ def main(settings: Settings) -> None:
         # The judge is gone, so nothing would stop a candidate that is still running.
         os.kill(0, _SIGKILL)
     try:
+        if confine_further:
+            confine_further()
         os.register_at_fork(before=_open_to_the_judge)
-        unborn.serve_forever(line)
+        unborn.serve_forever()
     finally:
         os._exit(1)
 
@@ -93,6 +99,16 @@ def _has_children() -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def _open_output_as_a_pipe() -> None:
+    """A script's will be one, and Python remembers whether a stream could seek at first."""
+    nothing, ends = os.dup(1), os.pipe()
+    os.dup2(ends[1], 1)
+    sys.stdout = sys.__stdout__ = open(1, "w", errors=sys.stdout.errors, closefd=False)  # type: ignore[misc]  # noqa: SIM115
+    os.dup2(nothing, 1)
+    for descriptor in (nothing, *ends):
+        os.close(descriptor)
 
 
 def _import_random_without_fork_hook() -> None:

@@ -13,10 +13,10 @@ from typing import Any
 
 from . import confine, kernel, landlock
 from .answer_trial import AnswerTrial, algebra_settings
+from .call_trial import CallTrial
 from .direct import DirectTrial
 from .matrix.row_trial import RowTrial
 from .nursery import Nursery
-from .program_trial import FunctionTrial
 from .protocol import (
     BATCH_SECONDS,
     HEARTBEAT_SECONDS,
@@ -27,9 +27,12 @@ from .protocol import (
 )
 from .script_trial import ScriptTrial
 from .task import Task
+from .tests_trial import TestsTrial
 from .trial import Trial
 from .watch import Watch
 from .wire import FrameBuffer, frame, unpack
+
+_TRIALS: dict[str, type[Trial]] = {"tests": TestsTrial, "call": CallTrial, "stdio": ScriptTrial}
 
 
 class _Host:
@@ -66,10 +69,11 @@ class _Judge:
         self._watch = Watch(settings, self._still_working)
 
     def run_batch(self, batch: Any) -> None:
-        if batch["forget"]:
-            self._tasks.clear()
+        for key in batch["forget"]:
+            del self._tasks[key]
         for key in [*batch["tasks"]]:
-            self._tasks[key] = Task(key, unpack(batch["tasks"].pop(key), text_keys=False))
+            self._tasks[key] = Task(key, batch["tasks"].pop(key))
+            gc.freeze()  # Or every collection would walk all tasks' cases.
         self._report_at, self._handed_back = time.monotonic() + BATCH_SECONDS, False
         for key, form, text in batch["jobs"]:
             result = self._trial(self._tasks[key], form, text).run()
@@ -83,8 +87,7 @@ class _Judge:
             return RowTrial(self._nursery, self._watch, task, form, text)
         if task.spec["kind"] == "answer":
             return AnswerTrial(self._nursery, self._watch, task, text, self._algebra)
-        of_programs = ScriptTrial if task.spec["kind"] == "stdio" else FunctionTrial
-        trial = DirectTrial if form == "direct" else of_programs
+        trial = DirectTrial if form == "direct" else _TRIALS[task.spec["kind"]]
         return trial(self._nursery, self._watch, task, form, text)
 
     def _still_working(self) -> None:
@@ -104,7 +107,6 @@ def main(settings: Settings) -> None:
     messages = host.messages()
     next(messages)  # The host speaks first: Docker loses what comes with its attach response.
     kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
-    del sys.argv[1:]  # `unittest.main` reads it.
     warnings.simplefilter("ignore")
     os.environ.update(HOME=settings["scratch"][0], TMPDIR=settings["scratch"][0])
     confine.confine_judge(settings)

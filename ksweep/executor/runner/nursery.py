@@ -16,6 +16,7 @@ from .protocol import HEARTBEAT_SECONDS, MEGABYTE, Settings
 
 _STACK_BYTES = 8 * MEGABYTE
 _SPARE_BYTES = 4 * MEGABYTE
+_BARE_BYTES = 12 * MEGABYTE  # About what a fork inherits from a server with no library.
 _PATIENCE_SECONDS = 120
 
 
@@ -83,6 +84,11 @@ class Nursery:
         with suppress(ProcessLookupError):
             os.killpg(self.server, number)
 
+    def create(self, name: str) -> int:
+        """A new file in the working folder, open for writing."""
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        return os.open(name, flags, 0o644, dir_fd=self._scratch[0])
+
     def clear_scratch(self) -> None:
         for folder in self._scratch:
             scratch.clear(folder)
@@ -105,6 +111,10 @@ class Nursery:
             if not self._receive() or not self._fork()[1]:
                 raise OSError(f"the fork server did not start: {errors.read().strip()}")
         self._server_size = processes.peak_memory(self.server)
+        # Libraries that we loaded beforehand are not the candidate's to pay for.
+        inherited = processes.anonymous_memory(self.server)
+        is_laden = settings["preload"] or settings["task_imports"]
+        self.preloaded_bytes = max(inherited - _BARE_BYTES, 0) if is_laden else 0
 
     def _fork(self) -> tuple[int | None, bool]:
         ours, theirs = socket.socketpair()

@@ -1,20 +1,31 @@
-"""A case's result, from a verdict or from the candidate's exception."""
+"""A case's result, and the exceptions that carry one."""
 
 from collections.abc import Callable
 
 from . import wording
-from .protocol import ERROR, MEMORY, CaseResult
+from .protocol import ERROR, MEMORY, OUTPUT_LIMIT, CaseResult
+from .wire import TooLarge
+
+
+class TaskFault(BaseException):
+    """The task itself cannot be judged. This is never the candidate's verdict."""
+
+
+class Raised(BaseException):
+    """The candidate says that it failed."""
+
+    def __init__(self, failure: CaseResult) -> None:
+        self.failure = failure
 
 
 def result(verdict: str, detail: str = "") -> CaseResult:
     return {"verdict": verdict, "detail": wording.tidy(detail) if detail else "", "cpu": 0.0}
 
 
-def is_candidates(error: BaseException) -> bool:
-    return vars(error).get("_from_candidate") is True
-
-
 def failure_of(error: BaseException) -> CaseResult:
+    """For an exception of the program's."""
+    if isinstance(error, TooLarge):
+        return result(OUTPUT_LIMIT, wording.TOO_LARGE)
     if isinstance(error, MemoryError):
         return result(MEMORY, "asked for more memory than there is")
     failure = result(ERROR, wording.exception_text(error))
@@ -24,10 +35,7 @@ def failure_of(error: BaseException) -> CaseResult:
 
 
 def unless_it_raises(ask: Callable[[], CaseResult]) -> CaseResult:
-    """The candidate's exception is its failure. Any other is ours."""
     try:
         return ask()
-    except BaseException as error:
-        if not is_candidates(error):
-            raise
-        return failure_of(error)
+    except Raised as raised:
+        return raised.failure

@@ -77,6 +77,10 @@ def peak_memory(pid: int) -> int:
     return _kilobytes(_read(f"/proc/{pid}/status"), b"VmHWM") or 0
 
 
+def anonymous_memory(pid: int) -> int:
+    return _kilobytes(_read(f"/proc/{pid}/status"), b"RssAnon") or 0
+
+
 def proportional_memory(pids: list[int], at_each_step: Callable[[], None]) -> int | None:
     """Counts pages that forks share once. Slow, and None if a process hides its figures."""
     total = 0

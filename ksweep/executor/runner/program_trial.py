@@ -1,22 +1,19 @@
-"""Running a program through a task's cases, and replacing its process when that is needed."""
+"""Running a program through a task's cases: which of them, in what order, and when to stop."""
 
 import marshal
 import os
 import signal
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
 from . import twins, wording
-from .outcomes import result, unless_it_raises
-from .peer import PROCESS
-from .programs import compile_program
-from .protocol import ERROR, MEMORY, OUTPUT_LIMIT, PASS, TIMEOUT, CaseResult
-from .session import TESTS_MODULE, Session, TaskFault
+from .outcomes import TaskFault, result, unless_it_raises
+from .programs import Loading, compile_program
+from .protocol import ALL_COMPARED_UP_TO, ERROR, MEMORY, OUTPUT_LIMIT, PASS, TIMEOUT, CaseResult
 from .statefulness import may_leave_state
-from .testcase import run_test
 from .trial import Results, Trial
 
 EXHAUSTED = (TIMEOUT, MEMORY, OUTPUT_LIMIT)
@@ -25,7 +22,7 @@ TRIES = 3  # Whoever kills the candidate may kill the fork server next.
 # A warm compiler is several times faster than one in a new fork. Long texts are left to the
 # candidate's process, where compiling counts against its limits.
 _JUDGE_COMPILES_CHARACTERS = 20_000
-
+_PREFIX_LIMITS = 120.0, 4096  # Seconds and megabytes.
 
 _EARLIER = twins.Results()
 
@@ -35,117 +32,165 @@ class LoadingTrial(Trial):
 
     def _compile(self) -> CaseResult | None:
         """Makes ready what a process needs to load the program, or says why none can."""
-        task, spec = self._task, self._task.spec
-        prefix = spec["prefix"] if self._form == "completion" else ""
-        program: str | bytes = self._text
-        if len(self._text) <= _JUDGE_COMPILES_CHARACTERS:
-            try:
-                codes = compile_program(self._text, prefix, spec["restricted"])
-                program = marshal.dumps(codes)
-            except Exception as error:
-                return result(ERROR, wording.exception_text(error))
-            if not task.may_tell_twins_apart and not twins.may_tell_twins_apart(self._text):
-                with suppress(RecursionError, ValueError):  # It is nested too deeply.
-                    self._fingerprint = twins.fingerprint(task.key, self._form, *codes)
-        helpers = task.marshalled_helpers if self._form == "solution" and spec["helpers"] else None
-        self._loading = (helpers, prefix, program, spec["restricted"], spec["seed"])
+        task, spec, continues = self._task, self._task.spec, self._form == "completion"
+        self._loading = Loading(
+            self._text,
+            None,
+            spec["prefix"] if continues else "",
+            task.preamble if continues else task.preamble_and_helpers,
+            spec["entry_point"],
+            spec["module"],
+            spec["files"],
+            spec["restricted"],
+            spec["is_lenient"],
+            spec["seed"],
+        )
+        if len(self._text) > _JUDGE_COMPILES_CHARACTERS or spec["is_snippet"]:
+            return None
+        try:
+            codes = compile_program(self._loading)
+            self._loading = self._loading._replace(compiled=marshal.dumps(codes))
+        except Exception as error:
+            return result(ERROR, wording.exception_text(error))
+        if self._may_have_twins():
+            with suppress(RecursionError, ValueError):  # It is nested too deeply.
+                self._fingerprint = twins.fingerprint(task.key, self._form, *codes)
         return None
+
+    def _may_have_twins(self) -> bool:
+        return not self._task.may_tell_twins_apart and not twins.may_tell_twins_apart(self._text)
+
+    @property
+    def _lean_loading(self) -> Loading:
+        """Without the source, where the candidate needs only the code."""
+        loading = self._loading
+        return loading._replace(text="", prefix="") if loading.compiled else loading
 
     def _unless_a_twin_has(self, run: Callable[[], Results]) -> Results:
         if self._fingerprint is None:
             return run()
         if earlier := _EARLIER.recall(self._fingerprint):
-            visible, hidden, self._outputs = earlier
+            visible, hidden, self._outputs, self._more = earlier
         else:
             visible, hidden = run()
-            _EARLIER.keep(self._fingerprint, (visible, hidden, self._outputs))
+            _EARLIER.keep(self._fingerprint, (visible, hidden, self._outputs, self._more))
         return visible, hidden
 
 
 class ProgramTrial(LoadingTrial):
     @abstractmethod
-    def _run_case(self, case: Any) -> CaseResult: ...
-
-    @abstractmethod
-    def _ends_the_group(self, verdict: str, is_hidden: bool) -> bool: ...
-
-    def _judge(self) -> Results:
-        spec = self._task.spec
-        if failure := self._compile():
-            return [failure] if spec["visible"] else [], [failure]
-        return self._unless_a_twin_has(self._run_both_groups)
-
-    def _run_both_groups(self) -> Results:
-        spec = self._task.spec
-        # Visible cases go first, so that nothing a selector sees can follow from a hidden value.
-        visible = self._run_cases(spec["visible"], is_hidden=False)
-        return visible, self._run_cases(spec["hidden"], is_hidden=True)
-
-    def _run_cases(self, cases: list[Any], is_hidden: bool) -> list[CaseResult]:
-        results = []
-        for case in cases:
-            results.append(self._run_case(case))
-            if self._ends_the_group(results[-1]["verdict"], is_hidden):
-                break
-        return results
-
-
-class FunctionTrial(ProgramTrial):
-    """For `tests` and `call` tasks."""
+    def _run_groups(self) -> Results: ...
 
     def _judge(self) -> Results:
         task = self._task
-        if not task.helpers_are_sound:  # A prefix that fails by itself would fail every candidate.
-            self._must_finish("prefix", partial(task.run_helpers, {"__name__": TESTS_MODULE}))
-            self._nursery.clear_scratch()
-            task.helpers_are_sound = True
-        return super()._judge()
+        if not task.is_sound:
+            task.check_imports()
+        if failure := self._compile():
+            results = [failure] if task.visible else [], [failure]
+        else:
+            results = self._unless_a_twin_has(self._run_groups)
+        if not task.is_sound:
+            self._check_prefix(results[1][0])
+        return results
 
-    def _ends_the_group(self, verdict: str, is_hidden: bool) -> bool:
-        is_settled = is_hidden and verdict != PASS and self._task.spec["kind"] == "tests"
-        return is_settled or verdict in EXHAUSTED
+    def _check_prefix(self, first: CaseResult) -> None:
+        """One that fails by itself would fail every candidate."""
+        task, spec = self._task, self._task.spec
+        if task.preamble_and_helpers and first["verdict"] in (ERROR, *EXHAUSTED):
+            alone = Loading("", helpers=task.preamble_and_helpers, files=spec["files"])
+            self._end_process()
+            self._limits = _PREFIX_LIMITS
+            outcome = self._in_process(partial(self._load_alone, alone))
+            if outcome["verdict"] != PASS:
+                raise TaskFault(f"its prefix fails: {outcome['detail']}")
+        task.is_sound = True
 
-    def _run_case(self, case: Any) -> CaseResult:
-        if self._task.spec["kind"] == "call":
-            return self._in_process(partial(self._call, self._with_expected(case)))
-        return self._in_process(partial(run_test, self._task, case, self._load))
+    def _load_alone(self, loading: Loading) -> CaseResult:
+        self._open_session().request("load", loading)
+        return result(PASS)
 
     @cached_property
-    def _needs_a_process_a_case(self) -> bool:
-        spec = self._task.spec
-        return spec["shared_process"] or may_leave_state(f"{spec['prefix']}\n{self._text}")
+    def _may_leave_state(self) -> bool:
+        task = self._task
+        return (
+            bool(task.spec["files"]) or task.prefix_may_leave_state or may_leave_state(self._text)
+        )
 
-    def _in_process(self, case: Callable[[Session], CaseResult], tries: int = TRIES) -> CaseResult:
-        if self._session is not None:
-            if self._needs_a_process_a_case or not self._nursery.child_is_as_new():
-                self._end_process()
-            self._nursery.clear_scratch()
-        session = self._open_session()
-        outcome = self._watched(partial(case, session))
-        if session.task_fault:
-            raise TaskFault(session.task_fault)
+    def _in_process(self, work: Callable[[], CaseResult], tries: int = TRIES) -> CaseResult:
+        """A process that has ended or passed a limit is replaced."""
+        self._open_session()
+        outcome = self._watched(partial(unless_it_raises, work))
         if self._watch.process_ended:
             status = self._end_process()
             if tries > 1 and may_be_the_hosts_doing(status):
-                return self._in_process(case, tries - 1)
+                return self._in_process(work, tries - 1)
             return result(ERROR, how_it_ended(status))
         if self._watch.stopped or outcome["verdict"] in EXHAUSTED:
             self._end_process()
         return outcome
 
-    def _load(self, session: Session) -> Any:
-        session.begin_case()
-        name = self._task.spec["entry_point"]
-        number = session.request("load", PROCESS, *self._loading, name, *session.shared_classes)
-        if type(number) is int:
-            return session.handle(number, "function")
-        return session.request("lookup", PROCESS, name)
 
-    def _call(self, case: Any, session: Session) -> CaseResult:
-        target = self._task.spec["entry_point"], self._task.marshalled_adapter
-        session.begin_case()
-        asked = PROCESS, *self._loading, *target, *case["args"]
-        return unless_it_raises(lambda: self._grade(case, session.request("load and call", *asked)))
+class InputsTrial(ProgramTrial):
+    """For cases that are an input and an expected output."""
+
+    _ends_a_group: tuple[str, ...] = EXHAUSTED  # Never `wrong`, which follows from a hidden value.
+
+    @abstractmethod
+    def _results(self, cases: Sequence[Any], keeps_outputs: bool) -> Iterator[CaseResult]:
+        """Each case's, in order, for as long as they are asked for."""
+
+    def _run_groups(self) -> Results:
+        # What selectors see goes first, so that none of it can follow from a hidden value.
+        task, self._seconds = self._task, 0.0
+        visible = self._run_all(task.visible)
+        hidden = self._run_all([task.hidden[number] for number in task.compared])
+        if len(task.compared) < len(task.hidden):
+            for number, outcome in zip(task.compared, hidden, strict=False):
+                outcome["number"] = number
+            if not (task.spec["visible_counts"] and _first_failure(visible)):
+                self._run_the_others(_first_failure(hidden))
+        return visible, hidden
+
+    def _run_all(self, cases: Sequence[Any]) -> list[CaseResult]:
+        """Of a large task's, until one gives no output: then no selector can use the rest."""
+        results, is_large = [], len(self._task.hidden) > ALL_COMPARED_UP_TO
+        for outcome in self._within_the_total(self._results(cases, keeps_outputs=True)):
+            results.append(outcome)
+            if outcome["verdict"] in self._ends_a_group or (
+                is_large and outcome["verdict"] == ERROR
+            ):
+                break
+        return results
+
+    def _run_the_others(self, failure: CaseResult | None) -> None:
+        """Up to their first failure. Those after a compared one that failed cannot be the first."""
+        task, compared = self._task, set(self._task.compared)
+        end = failure["number"] if failure else len(task.hidden)
+        numbers = [number for number in range(end) if number not in compared]
+        results = self._results([task.hidden[number] for number in numbers], keeps_outputs=False)
+        slowest = -1.0
+        for number, outcome in zip(numbers, self._within_the_total(results), strict=False):
+            if outcome["verdict"] != PASS or outcome["cpu"] > slowest:
+                self._more["other"], slowest = {**outcome, "number": number}, outcome["cpu"]
+            if outcome["verdict"] != PASS:
+                break
+
+    def _within_the_total(self, results: Iterator[CaseResult]) -> Iterator[CaseResult]:
+        most, least = self._task.total_timeout or float("inf"), float("inf")
+        for outcome in results:
+            # A set's grader imports a library once. Here, each new process does it again.
+            least = min(least, outcome["cpu"])
+            self._seconds += outcome["cpu"] - (least if self._may_leave_state else 0.0)
+            if self._seconds > most:
+                outcome.update(
+                    result(TIMEOUT, f"used more than {most:.0f} s on all cases together")
+                )
+                self._seconds = 0.0
+            yield outcome
+
+
+def _first_failure(results: list[CaseResult]) -> CaseResult | None:
+    return next((each for each in results if each["verdict"] != PASS), None)
 
 
 def may_be_the_hosts_doing(status: int | None) -> bool:

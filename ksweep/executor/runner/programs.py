@@ -2,10 +2,11 @@
 
 import builtins
 import marshal
+import os
 import random
 import sys
-from types import CodeType
-from typing import Any
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
 PROGRAM_FILE = "<program>"
 
@@ -27,14 +28,35 @@ class RestrictedError(Exception):
     """The program breaks a rule of `--restricted`."""
 
 
-def compile_program(text: str, prefix: str, restricted: bool) -> tuple[CodeType | None, CodeType]:
-    """Compiles `prefix + text`.
+class Loading(NamedTuple):
+    """What a candidate's process needs to run a program. Bytes are the judge's marshalled code."""
+
+    text: str
+    compiled: bytes | None = None
+    prefix: str = ""
+    helpers: bytes | None = None  # The preamble, and the prefix if the text does not continue it.
+    entry_point: str = ""
+    module: str = "solution"
+    files: dict[str, str] | None = None  # For the working folder.
+    restricted: bool = False
+    is_lenient: bool = False
+    seed: int = 0
+
+
+def compile_program(loading: Loading) -> tuple[CodeType | None, CodeType]:
+    """Compiles the prefix and the text.
 
     When restricted, the prefix's own finished statements come back apart from the rest,
     because the rules bind the model's code alone.
     """
-    if not restricted:
-        return None, compile(prefix + text, PROGRAM_FILE, "exec", dont_inherit=True)
+    prefix, text = loading.prefix, loading.text
+    if not loading.restricted:
+        try:
+            return None, compile(prefix + text, PROGRAM_FILE, "exec", dont_inherit=True)
+        except SyntaxError:
+            if not loading.is_lenient:
+                raise
+            return None, _as_a_function(prefix + text)
 
     import ast
 
@@ -49,36 +71,82 @@ def compile_program(text: str, prefix: str, restricted: bool) -> tuple[CodeType 
     return first, second
 
 
-def execute(
-    namespace: dict[str, Any],
-    entry_point: str,
-    helpers: bytes | None,
-    prefix: str,
-    program: str | bytes,
-    restricted: bool,
-    seed: int,
-) -> None:
-    """Bytes are marshalled code from the judge."""
-    sys.setrecursionlimit(_RECURSION_LIMIT)
-    random.seed(seed)
-    if isinstance(program, bytes):
-        given, code = marshal.loads(program)
-    else:
-        given, code = compile_program(program, prefix, restricted)
-    if helpers is not None:
-        exec(marshal.loads(helpers), namespace)
-        namespace.pop(entry_point, None)
-    if given is not None:
-        exec(given, namespace)
-    if restricted:
-        namespace["__builtins__"] = dict(RESTRICTED_BUILTINS)
-    exec(code, namespace)
+def _as_a_function(source: str) -> CodeType:
+    """Some graders run a script as a function's body, so it may use `return` or `nonlocal`."""
+    import ast
+
+    statements = ast.parse(source, PROGRAM_FILE).body
+    imports: list[Any] = [s for s in statements if isinstance(s, ast.Import | ast.ImportFrom)]
+    module: Any = ast.parse("def __script__(): pass\n__script__()")
+    module.body[0].body += [each for each in statements if each not in imports]
+    module.body[:0] = imports
+    code: CodeType = compile(module, PROGRAM_FILE, "exec", dont_inherit=True)
+    return code
 
 
-def call_through(adapter: CodeType, program: dict[str, Any], arguments: list[Any]) -> object:
+def write_files(files: dict[str, str]) -> None:
+    for name, text in files.items():
+        if "/" in name:
+            os.makedirs(os.path.dirname(name), exist_ok=True)
+        with open(name, "wb") as file:
+            file.write(text.encode(errors="replace"))
+
+
+class Program:
+    """Compiled once, and run afresh for each case."""
+
+    def __init__(self, loading: Any) -> None:
+        self.loading = loading = Loading._make(loading)
+        self.file = f"{os.getcwd()}/{loading.module}.py"
+        compiled = loading.compiled
+        codes = marshal.loads(compiled) if compiled else compile_program(loading)
+        self._given: CodeType | None = codes[0]
+        self.code: CodeType = codes[1]
+        self._helpers = marshal.loads(loading.helpers) if loading.helpers else ()
+        self._last: dict[str, Any] = {}
+
+    def prepare(self) -> None:
+        """Gives a case the working folder and the random numbers that every case starts with."""
+        loading = self.loading
+        random.seed(loading.seed)
+        if generator := sys.modules.get("numpy.random"):
+            generator.seed(loading.seed)
+        if loading.files:
+            write_files(loading.files)
+            sys.path.insert(0, os.path.dirname(self.file))
+
+    def in_a_new_module(self) -> dict[str, Any]:
+        self._last.clear()  # Its functions refer back to it, so it would stay.
+        module = sys.modules[self.loading.module] = ModuleType(self.loading.module)
+        namespace = self._last = vars(module)
+        namespace["__file__"] = self.file
+        self.run_in(namespace)
+        return namespace
+
+    def run_in(self, namespace: dict[str, Any]) -> None:
+        sys.setrecursionlimit(_RECURSION_LIMIT)
+        if self._helpers:
+            for code in self._helpers:
+                exec(code, namespace)
+            namespace.pop(self.loading.entry_point, None)
+        if self._given is not None:
+            exec(self._given, namespace)
+        if self.loading.restricted:
+            namespace["__builtins__"] = dict(RESTRICTED_BUILTINS)
+        exec(self.code, namespace)
+
+    def entry_in(self, namespace: dict[str, Any]) -> Any:
+        name = self.loading.entry_point
+        if name not in namespace:
+            raise NameError(f"the program does not define {name}")
+        return namespace[name]
+
+
+def adapter_from(marshalled: bytes) -> Any:
+    """A task's `call(program, *args)`."""
     namespace: dict[str, Any] = {}
-    exec(adapter, namespace)
-    return namespace["call"](program, *arguments)
+    exec(marshal.loads(marshalled), namespace)
+    return namespace["call"]
 
 
 def _check_restrictions(node: Any) -> None:

@@ -1,6 +1,6 @@
 """What the host, the judge and a candidate say to each other."""
 
-from typing import Any, Final, NotRequired, TypedDict
+from typing import Final, NotRequired, TypedDict
 
 PASS: Final = "pass"
 WRONG: Final = "wrong"
@@ -16,10 +16,20 @@ MAX_SCRATCH_BYTES: Final = 64 * MEGABYTE
 MAX_OUTPUT_BYTES: Final = MAX_SCRATCH_BYTES  # One limit on a file's size bounds both.
 MAX_SCRATCH_FILES: Final = 4096
 MAX_TASKS: Final = 256  # Processes and threads of one candidate, together.
+ALL_COMPARED_UP_TO: Final = 32  # Hidden cases.
 JUDGE_BYTES: Final = 1024 * MEGABYTE
 
 READINGS: Final = "readings"  # Heads the output of an answer that can be read in several ways.
 CRASH_MARK: Final = "the judge crashed"
+
+RETURN: Final = "return"  # The two kinds of reply from a candidate.
+RAISE: Final = "raise"
+
+SNIPPET: Final = "__snippet__"  # Where a test finds a program that it runs itself, as text.
+
+# Why a failure may not be the program's.
+IN_THE_TEST: Final = "in the test"  # An import, a file or a fixture that the test itself needs.
+NOT_IN_A_SANDBOX: Final = "not in a sandbox"  # The network, or a command that is not there.
 
 # A judge hands back the jobs that it has not started after this long.
 BATCH_SECONDS: Final = 0.1
@@ -35,6 +45,7 @@ class Settings(TypedDict):
     packages: list[str]  # Those among them that candidates may import.
     versions: dict[str, str]  # Of the installed packages that they come from.
     preload: list[str]
+    task_imports: list[str]  # Loaded beforehand too, but one that fails is passed over.
     files: dict[str, str]  # Path inside: path on the host. Read-only.
     hidden: list[str]  # Folders among the files that are left out.
     scratch: list[str]
@@ -56,23 +67,31 @@ class MatrixSpec(TypedDict):
 
 
 class TaskSpec(TypedDict):
-    """Everything about a task that a verdict depends on."""
+    """Everything about a task that a verdict depends on, but for its cases."""
 
     kind: str
     entry_point: str
+    module: str
+    files: dict[str, str]
+    imports: list[str]  # Third-party modules without which it cannot be judged.
+    preamble: str
     prefix: str
     helpers: str  # The part of the prefix that runs by itself.
-    shared_classes: list[str]
-    visible: list[Any]
-    hidden: list[Any]
     compare: str
     tolerance: float | None
+    relative_tolerance: float | None
     ignore_case: bool
     checker: str | None
     adapter: str | None
-    reference: str | None  # Only where it makes the expected values.
     shared_process: bool
+    is_snippet: bool
+    is_lenient: bool
+    visible_counts: bool
+    compared: list[int] | None  # The hidden cases that are always run. None: all.
+    is_reference: bool  # This run makes the expected values.
     timeout: float
+    reference_factor: float | None  # A case may also take this many times the reference's time.
+    total_timeout: float | None
     memory: int
     restricted: bool
     seed: int
@@ -83,15 +102,19 @@ class CaseResult(TypedDict):
     verdict: str
     detail: str
     cpu: float
+    number: NotRequired[int]  # From 0, where that is not its place in the list.
     output: NotRequired[bytes]  # A digest, present when a case gave an output.
     missing_module: NotRequired[str]
+    doubt: NotRequired[str]
     row: NotRequired[bytes]
 
 
 class JobResult(TypedDict):
     visible: list[CaseResult]
-    hidden: list[CaseResult]
+    hidden: list[CaseResult]  # For `call` and `stdio`, those of the compared inputs.
     outputs: dict[bytes, bytes]
+    other: NotRequired[CaseResult]  # Of the other hidden cases: the failure, or else the slowest.
+    expected: NotRequired[bytes]  # What a reference gave, and how long it took.
     task_fault: NotRequired[str]
 
 

@@ -11,10 +11,10 @@ import marshal
 import os
 import sys
 
+from .calls import RECORDS
 from .candidate import DESCRIPTOR, Candidate
-from .peer import PROCESS
-from .programs import compile_program
-from .wire import frame
+from .programs import Loading, compile_program
+from .wire import frame, pack
 
 _ROUNDS = 20
 _POOL_BYTES = 16384  # Python's allocator gives each size of small object pools of this size.
@@ -32,30 +32,32 @@ def f(numbers: List[int], text: str) -> Tuple[List[str], Optional[List[float]]]:
 
 
 def rehearse() -> None:
-    code = marshal.dumps(compile_program(_PROGRAM, "", restricted=False))
-    nodes = [["list", None, [2, 1]]]
-    loading = [None, "", code, False, 0]
+    loading = Loading("", marshal.dumps(compile_program(Loading(_PROGRAM))), entry_point="f")
+    steps = (compile(f"f([2, 1], {text!r})", "<call>", "eval") for text in ("ab", ""))
+    inputs = [pack([[2, 1], text]) for text in ("ab", "")]
     requests = [
-        ["load", 1, [[], [], [PROCESS, *loading, "f"]]],
-        ["load and call", 1, [nodes, [], [PROCESS, *loading, "f", None, [0], "a"]]],
-        *(["call", 1, [nodes, [], [0, [0], text]]] for text in ("ab", "")),
-        ["run script", 1, [[], [], [PROCESS, *loading]]],
+        ("load", [loading, None]),
+        *(("evaluate", [marshal.dumps(step), False, None]) for step in steps),
+        ("run calls", [(loading, None, False, True), inputs, 0, len(inputs), 1.0]),
+        ("run script", [loading]),
     ]
     ours, theirs = _socket.socketpair()
     os.dup2(theirs.fileno(), DESCRIPTOR)
+    os.dup2(1, RECORDS)
     main = sys.modules["__main__"]
     gc.collect()
     gc.freeze()  # Each script ends with a collection.
     for _ in range(_ROUNDS):
-        candidate = Candidate()
-        for request in requests:
-            ours.send(frame(request))
-            candidate.serve(*candidate.receive())
+        candidate = Candidate(theirs)
+        for operation, arguments in requests:
+            ours.send(frame([operation, [], arguments]))
+            candidate.serve()
             ours.recv(4096)
     ours.close()
     theirs.close()
     os.close(DESCRIPTOR)
-    del sys.modules["candidate"]
+    os.close(RECORDS)
+    del sys.modules[loading.module]
     sys.modules["__main__"] = main
 
 

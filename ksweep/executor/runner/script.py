@@ -5,23 +5,25 @@ import atexit
 import builtins
 import gc
 import sys
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .programs import PROGRAM_FILE
+from .programs import Program
 
 _MODULES, _collect, _run_exit_functions = sys.modules, gc.collect, atexit._run_exitfuncs
 
 
-def run_as_main(execute: Callable[[dict[str, Any]], None]) -> None:
+def run_as_main(program: Program) -> None:
     """Raises whatever would have given the interpreter an exit status other than 0."""
     module = _MODULES["__main__"] = ModuleType("__main__")
-    vars(module).update(__file__=PROGRAM_FILE, __builtins__=builtins)
+    vars(module).update(__file__=program.file, __builtins__=builtins)
+    sys.argv[:] = [program.file]
+    program.prepare()
     try:
-        execute(vars(module))
+        program.run_in(vars(module))
     except SystemExit as stop:
-        if stop.code is not None and (not isinstance(stop.code, int) or stop.code % 256):
+        has_failed = stop.code is not None and (not isinstance(stop.code, int) or stop.code % 256)
+        if has_failed and not program.loading.is_lenient:
             raise
     if threading := _MODULES.get("threading"):
         threading._shutdown()

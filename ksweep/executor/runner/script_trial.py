@@ -1,50 +1,61 @@
-"""Running a `stdio` program: a new process a case, with files in memory as its 0 and 1.
+"""Running a `stdio` program: a script in the working folder, and a new process for each case.
 
-Files, unlike pipes, need no feeding, and programs can ask their size or map them.
+Its input is a file in memory, which needs no feeding, and whose size a program can ask.
 """
 
 import os
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from . import kernel
 from .outcomes import result, unless_it_raises
-from .peer import PROCESS
-from .program_trial import EXHAUSTED, TRIES, ProgramTrial, how_it_ended, may_be_the_hosts_doing
-from .protocol import ERROR, MAX_OUTPUT_BYTES, OUTPUT_LIMIT, PASS, CaseResult
+from .program_trial import EXHAUSTED, TRIES, InputsTrial, how_it_ended, may_be_the_hosts_doing
+from .protocol import ERROR, PASS, CaseResult
+from .session import Printed
 
 
-class ScriptTrial(ProgramTrial):
-    def _ends_the_group(self, verdict: str, is_hidden: bool) -> bool:
-        return verdict in (ERROR, *EXHAUSTED)  # Never `wrong`, which follows from a hidden value.
+class ScriptTrial(InputsTrial):
+    _ends_a_group = (ERROR, *EXHAUSTED)
 
-    def _run_case(self, case: Any, tries: int = TRIES) -> CaseResult:
-        given, printed = kernel.memory_file("input"), kernel.memory_file("output")
+    def _results(self, cases: Sequence[Any], keeps_outputs: bool) -> Iterator[CaseResult]:
+        self._source = (self._loading.prefix + self._text).encode(errors="replace")
+        return (self._run_case(case, keeps_outputs) for case in cases)
+
+    def _run_case(self, case: Any, keeps_outputs: bool, tries: int = TRIES) -> CaseResult:
+        given, printed = kernel.memory_file("input"), Printed()
         try:
             _fill(given, case["stdin"])
-            run = self._watched(lambda: unless_it_raises(partial(self._execute, given, printed)))
+            script = self._nursery.create(f"{self._loading.module}.py")
+            _fill(script, self._source)
+            os.close(script)
+            run = self._watched(partial(unless_it_raises, partial(self._execute, given, printed)))
             has_ended = self._watch.process_ended
             status = self._end_process()
-            size = os.fstat(printed).st_size
-            if size >= MAX_OUTPUT_BYTES:
-                run.update(result(OUTPUT_LIMIT, f"printed {MAX_OUTPUT_BYTES >> 20} MB or more"))
-            elif has_ended and tries > 1 and may_be_the_hosts_doing(status):
-                return self._run_case(case, tries - 1)
-            elif has_ended and status != 0:
-                run.update(result(ERROR, how_it_ended(status).removesuffix(" before answering")))
-            elif has_ended or run["verdict"] == PASS:
-                graded = self._watched(partial(self._grade, case, os.pread(printed, size, 0)))
-                graded["cpu"] = run["cpu"]
-                return graded
-            return run
+            output = printed.rest()
         finally:
             os.close(given)
-            os.close(printed)
+            printed.close()
+        if has_ended and tries > 1 and may_be_the_hosts_doing(status):
+            return self._run_case(case, keeps_outputs, tries - 1)
+        if has_ended and not self._is_success(status):
+            run.update(result(ERROR, how_it_ended(status).removesuffix(" before answering")))
+        elif has_ended or run["verdict"] == PASS:
+            if not keeps_outputs and output == case["expected"] and not self._task.spec["checker"]:
+                return run | {"verdict": PASS}
+            kept = self._outputs if keeps_outputs else dict(self._outputs)
+            graded = self._watched(partial(self._grade, case, output))
+            if graded["verdict"] == PASS:
+                self._outputs = kept
+            return graded | {"cpu": run["cpu"]}
+        return run
 
-    def _execute(self, given: int, printed: int) -> CaseResult:
-        session = self._open_session()
-        session.streams = [given, printed]
-        session.request("run script", PROCESS, *self._loading)
+    def _is_success(self, status: int | None) -> bool:
+        is_ignored = self._task.spec["is_lenient"] and status is not None and os.WIFEXITED(status)
+        return status == 0 or is_ignored
+
+    def _execute(self, given: int, printed: Printed) -> CaseResult:
+        self._open_session().run_script(self._lean_loading, given, printed)
         return result(PASS)
 
 

@@ -9,12 +9,15 @@ _STATELESS_MODULES = frozenset(
     (
         *("__future__", "bisect", "collections", "copy", "dataclasses", "enum", "fractions"),
         *("functools", "heapq", "itertools", "json", "math", "operator", "re", "statistics"),
-        *("string", "typing"),
+        *("string", "typing", "abc", "array", "base64", "binascii", "cmath", "datetime"),
+        *("difflib", "hashlib", "numbers", "numpy", "queue", "struct", "textwrap", "unicodedata"),
         "random",  # Seeded again for every case.
     )
 )
 _IMPORT = re.compile(r"\bfrom +([\w.]+) +import\b|\bimport\b([^\n;#]*)")
 _REACHES_OUT = re.compile(r"\b(open|exec|eval|exit|quit|__import__|__builtins__)\b")
+# numpy's settings, its random numbers and its files.
+_NUMPY_STATE = re.compile(r"seterr|printoptions|setbufsize|random|save|tofile|memmap|dump|ctypes")
 
 
 def may_leave_state(source: str) -> bool:
@@ -22,4 +25,5 @@ def may_leave_state(source: str) -> bool:
         for module in [origin] if origin else listed.split(","):
             if module.strip().partition(" ")[0].partition(".")[0] not in _STATELESS_MODULES:
                 return True
-    return bool(_REACHES_OUT.search(source))
+    uses_numpy = "numpy" in source or "np." in source
+    return bool(_REACHES_OUT.search(source) or (uses_numpy and _NUMPY_STATE.search(source)))

@@ -1,151 +1,155 @@
 """A task as the judge holds it: compiled once, and used for many candidates."""
 
-import copy
-import hashlib
 import marshal
 from functools import cached_property
+from importlib.util import find_spec
 from types import CodeType
 from typing import Any
 
-from . import printed, wording
+from . import printed, values, wording
+from .calls import DIGEST
 from .checker import CHECKER_FILE
-from .compare import NotData, has_the_same_tuples, normal_form, same
+from .compare import PYTHON, Tolerance, all_close, digest_of, normal_form, same
 from .matrix.cells import Layout
-from .programs import call_through
-from .protocol import MEGABYTE, PASS, WRONG, TaskSpec
-from .session import TaskFault
+from .outcomes import TaskFault
+from .protocol import MEGABYTE, PASS, WRONG, CaseResult, TaskSpec
 from .statefulness import may_leave_state
 from .twins import may_tell_twins_apart
-from .wire import pack
+from .wire import TooLarge, pack, unpack
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
 _KEPT_OUTPUT_BYTES_WITH_TOLERANCE = MEGABYTE  # There, grouping needs the values themselves.
-_KEPT_EXPECTED_BYTES = 4096  # The reference makes larger ones again for each candidate.
 
 
-def _compile(source: str, name: str) -> CodeType:
+def compiled(source: Any, name: str) -> CodeType:
     try:
-        return compile(source, name, "exec", dont_inherit=True)
+        code: CodeType = compile(source, name, "exec", dont_inherit=True)
     except SyntaxError as error:
         raise TaskFault(f"its {name.strip('<>')} does not compile: {error}") from None
+    return code
 
 
 class Task:
-    def __init__(self, key: bytes, spec: TaskSpec) -> None:
+    def __init__(self, key: bytes, parts: list[bytes]) -> None:
+        """`parts` are the spec, the visible and the hidden cases, and what a reference gave."""
         self.key = key
-        self.spec = spec
-        self.helpers_are_sound = False
+        spec, self.visible, self.hidden, *given = (unpack(part, text_keys=False) for part in parts)
+        self.spec: TaskSpec = spec
+        self.tolerance = Tolerance.of(spec["tolerance"], spec["relative_tolerance"])
+        self.compared: list[int] = spec["compared"] or [*range(len(self.hidden))]
+        self.total_timeout: float | None = spec["total_timeout"]
+        self.is_sound = False
         self.prepared: tuple[Layout, bytes] | None = None  # A matrix's steps. Never opened here.
-        self._tests: dict[str, CodeType] = {}
+        self.tests: dict[str, Any] = {}  # By source, as they are compiled.
+        self.faults: dict[str, str | None] = {}  # By source: what a stand-in showed of a test.
+        self.graded: dict[tuple[int, int, bytes], tuple[CaseResult, dict[bytes, bytes]]] = {}
+        if ready := {"call": self._ready_call, "stdio": self._ready_script}.get(spec["kind"]):
+            for case in (*self.visible, *self.hidden):
+                ready(case)
+        if given:
+            self._take_from_the_reference(given[0])
+
+    def _ready_call(self, case: Any) -> None:
+        case["input"] = pack(case["args"] if self.spec["checker"] else case.pop("args"))
+        if "expected" in case and not self.spec["checker"]:
+            try:  # noqa: SIM105 (quicker than `suppress`)
+                case["passes"] = values.encode(case["expected"])
+            except TooLarge:
+                pass
+
+    def _ready_script(self, case: Any) -> None:
+        for name in ("stdin", "expected"):
+            case[name] = case[name].encode(errors="replace")
+
+    def _take_from_the_reference(self, outputs: list[Any]) -> None:
+        factor, timeout = self.spec["reference_factor"] or 0, self.spec["timeout"]
+        for case, (kind, content, seconds) in zip(self.hidden, outputs, strict=True):
+            case["digest" if kind == DIGEST else "encoded"] = content
+            if not self.spec["checker"]:
+                case["passes"] = content
+            if factor * seconds > timeout:
+                case["timeout"] = round(factor * seconds, 2)
+        if self.total_timeout:
+            self.total_timeout = max(self.total_timeout, factor * sum(each[2] for each in outputs))
+
+    def check_imports(self) -> None:
+        if missing := [name for name in self.spec["imports"] if not find_spec(name)]:
+            raise TaskFault(f"it imports {', '.join(missing)}, which the sandbox lacks")
+
+    def with_expected(self, case: Any) -> Any:
+        """A reference's output is unpacked only where a candidate's is not the same bytes."""
+        return case | {"expected": values.decode(case["encoded"])} if "encoded" in case else case
 
     @cached_property
-    def helpers(self) -> CodeType:
-        return _compile(self.spec["helpers"], "<prefix>")
+    def preamble(self) -> bytes | None:
+        """What runs before a text that continues the prefix."""
+        return self._marshalled(self.spec["preamble"])
 
     @cached_property
-    def marshalled_helpers(self) -> bytes:
-        return marshal.dumps(self.helpers)
+    def preamble_and_helpers(self) -> bytes | None:
+        return self._marshalled(self.spec["preamble"], self.spec["helpers"])
+
+    @staticmethod
+    def _marshalled(*sources: str) -> bytes | None:
+        codes = [compiled(source, "<prefix>") for source in sources if source]
+        return marshal.dumps(codes) if codes else None
 
     @cached_property
-    def marshalled_adapter(self) -> bytes | None:
+    def adapter(self) -> bytes | None:
         adapter = self.spec["adapter"]
-        return None if adapter is None else marshal.dumps(_compile(adapter, "<adapter>"))
-
-    @cached_property
-    def _reference(self) -> CodeType:
-        return _compile(self.spec["reference"] or "", "<reference>")
-
-    def ask_reference(self, case: Any) -> Any:
-        spec, arguments = self.spec, copy.deepcopy(case["args"])
-        program: dict[str, Any] = {"__name__": "reference"}
-        try:
-            exec(self._reference, program)
-            if self.marshalled_adapter:
-                expected = call_through(marshal.loads(self.marshalled_adapter), program, arguments)
-            else:
-                expected = program[spec["entry_point"]](*arguments)
-            form = normal_form(expected, spec["compare"], spec["tolerance"])
-        except NotData as error:
-            raise TaskFault(f"its reference gives a {error}, which is not plain data") from None
-        except (Exception, SystemExit) as error:
-            raise missing_import(error, "reference") or TaskFault(
-                f"its reference fails: {wording.exception_text(error)}"
-            ) from None
-        made = {"expected": expected, "form": form, "keeps_tuples": True}
-        if len(pack(form)) <= _KEPT_EXPECTED_BYTES:
-            case |= made
-        return case | made
-
-    def test(self, source: str) -> CodeType:
-        if source not in self._tests:
-            self._tests[source] = _compile(source, wording.TEST_FILE)
-        return self._tests[source]
-
-    def run_helpers(self, namespace: dict[str, Any]) -> None:
-        try:
-            exec(self.helpers, namespace)
-        except Exception as error:
-            raise missing_import(error, "prefix") or TaskFault(
-                f"its prefix fails: {wording.exception_text(error)}"
-            ) from None
+        return None if adapter is None else marshal.dumps(compiled(adapter, "<adapter>"))
 
     @cached_property
     def checker(self) -> CodeType:
-        return _compile(self.spec["checker"] or "", CHECKER_FILE)
+        return compiled(self.spec["checker"] or "", CHECKER_FILE)
 
     @cached_property
-    def may_leave_state(self) -> bool:
-        return any(map(may_leave_state, self._sources()))
+    def checker_may_leave_state(self) -> bool:
+        return may_leave_state(self.spec["checker"] or "")
+
+    @cached_property
+    def prefix_may_leave_state(self) -> bool:
+        return may_leave_state(f"{self.spec['preamble']}\n{self.spec['prefix']}")
 
     @cached_property
     def may_tell_twins_apart(self) -> bool:
-        sources = [*self._sources(), self.spec["prefix"], self.spec["adapter"] or ""]
-        written = self.spec["matrix"]["tests"] if "matrix" in self.spec else []
-        return any(map(may_tell_twins_apart, [*sources, *written]))
-
-    def _sources(self) -> list[str]:
-        """What the judge runs."""
         spec = self.spec
-        tests = [*spec["visible"], *spec["hidden"]] if spec["kind"] == "tests" else []
-        helpers = "" if spec["kind"] == "stdio" else spec["helpers"]
-        return [helpers, spec["checker"] or "", spec["reference"] or "", *tests]
+        tests = [*self.visible, *self.hidden] if spec["kind"] == "tests" else []
+        written = spec["matrix"]["tests"] if "matrix" in spec else []
+        code = [spec["preamble"], spec["prefix"], spec["adapter"] or "", spec["checker"] or ""]
+        return spec["is_snippet"] or any(map(may_tell_twins_apart, [*code, *tests, *written]))
 
     def normalise(self, output: Any, kept: dict[bytes, bytes]) -> tuple[Any, bytes]:
         """An output's normal form and its digest. It goes into `kept` if it is small enough."""
-        tolerance = self.spec["tolerance"]
         if self.spec["kind"] == "stdio":
             form = printed.form_of(output, self.spec)
         else:
-            form = normal_form(output, self.spec["compare"], tolerance)
-        packed = pack(form)
-        digest = hashlib.blake2b(packed, digest_size=16).digest()
-        room = _KEPT_OUTPUT_BYTES if tolerance is None else _KEPT_OUTPUT_BYTES_WITH_TOLERANCE
+            form = normal_form(output, self.spec["compare"], self.tolerance)
+        digest = digest_of(packed := pack(form))
+        room = _KEPT_OUTPUT_BYTES if self.tolerance is None else _KEPT_OUTPUT_BYTES_WITH_TOLERANCE
         if len(packed) <= room:
             kept[digest] = packed
         return form, digest
 
     def compare(self, case: Any, output: Any, form: Any) -> tuple[str, str]:
         """The verdict on an output, and why."""
-        compare, tolerance = self.spec["compare"], self.spec["tolerance"]
+        compare, tolerance = self.spec["compare"], self.tolerance
         if self.spec["kind"] == "stdio":
             mismatch = printed.mismatch(output, form, case["expected"], self.spec)
             return (PASS, "") if mismatch is None else (WRONG, mismatch)
+        if "digest" in case:
+            is_same = digest_of(pack(form)) == case["digest"]
+            return (PASS, "") if is_same else (WRONG, wording.difference_from_large(output))
         if "form" not in case:
             case["form"] = normal_form(case["expected"], compare, tolerance)
         expected = case["form"]
-        if same(form, expected, tolerance) and (
-            "keeps_tuples" not in case or has_the_same_tuples(output, case["expected"])
-        ):
+        if compare == PYTHON and tolerance:
+            is_same = same(form, expected, None) or all_close(output, case["expected"], tolerance)
+        else:
+            others = (normal_form(other, compare, tolerance) for other in case.get("also", ()))
+            is_same = any(same(form, each, tolerance) for each in (expected, *others))
+        if is_same:
             return PASS, ""
-        for other in case.get("also", ()):
-            if same(form, normal_form(other, compare, tolerance), tolerance):
-                return PASS, ""
         if compare == "table" and isinstance(form, list):
             return WRONG, wording.table_difference(form, expected)
         return WRONG, wording.difference(output, case["expected"])
-
-
-def missing_import(error: BaseException, where: str) -> TaskFault | None:
-    if not isinstance(error, ModuleNotFoundError):
-        return None
-    return TaskFault(f"its {where} imports {error.name}; name that package with --package")

@@ -10,11 +10,10 @@ from typing import Any
 from . import checker, wording
 from .compare import NotData
 from .nursery import Nursery
-from .outcomes import result
+from .outcomes import TaskFault, result
 from .protocol import ERROR, OUTPUT_LIMIT, PASS, WRONG, CaseResult, JobResult
-from .session import Session, TaskFault
+from .session import Session
 from .task import Task
-from .testcase import settings_restored
 from .watch import Stopped, Watch
 from .wire import TooLarge
 
@@ -33,6 +32,7 @@ class Trial(ABC):
         self._text = text
         self._session: Session | None = None
         self._outputs: dict[bytes, bytes] = {}
+        self._more: dict[str, Any] = {}  # The result's optional fields.
         self._in_checker: Any = None  # The case that the checker is working on.
 
     @abstractmethod
@@ -45,11 +45,12 @@ class Trial(ABC):
             return {"visible": [], "hidden": [], "outputs": {}, "task_fault": str(fault)}
         finally:
             self._end_process()
-        return {"visible": visible, "hidden": hidden, "outputs": self._outputs}
+        found: Any = {"visible": visible, "hidden": hidden, "outputs": self._outputs, **self._more}
+        return found  # type: ignore[no-any-return]
 
     def _open_session(self) -> Session:
         if self._session is None:
-            self._session = Session(self._nursery.child.connection, self._watch, self._task.spec)
+            self._session = Session(self._nursery.child.connection, self._watch)
         return self._session
 
     def _end_process(self) -> int | None:
@@ -66,21 +67,13 @@ class Trial(ABC):
         if self._watched(finish)["verdict"] != PASS:
             raise TaskFault(f"its {what} does not finish")
 
-    def _with_expected(self, case: Any) -> Any:
-        """The case, with the reference's output where it has no expected value of its own."""
-        if "expected" in case:
-            return case
-        made: list[Any] = []
-        self._must_finish("reference", lambda: made.append(self._task.ask_reference(case)))
-        return made[0]
-
-    def _watched(self, work: Callable[[], CaseResult]) -> CaseResult:
+    def _watched(self, work: Callable[[], CaseResult], spare: float = 0.0) -> CaseResult:
         watch, outcome = self._watch, result(ERROR)
         sys.setrecursionlimit(_RECURSION_LIMIT)
-        with settings_restored() if self._task.may_leave_state else nullcontext():
+        with checker.settings_restored() if self._task.checker_may_leave_state else nullcontext():
             try:
                 try:
-                    watch.start(self._nursery, *self._limits)
+                    watch.start(self._nursery, *self._limits, spare)
                     outcome = work()
                 finally:
                     watch.disarm()

@@ -1,211 +1,260 @@
-"""The codec for Python values: a flat table of nodes, which keeps sharing, cycles and changes.
+"""The codec for what a program returns: plain data crosses by value, and nothing else crosses.
 
-A message is `[nodes, changes, roots]`. A node is `[kind, head, items]`, and an item is a
-scalar or `[number]`, a reference to a node. Both ends number nodes alike in a table, so a later
-message can refer to an earlier object, and say in `changes` what such an object now holds.
+Scalars and lists are msgpack's own. Any other value is `{kind: parts}`. Types are matched by name,
+so that a module is imported only when a value needs it.
 """
 
-from collections.abc import Callable, Sequence
-from operator import is_
-from typing import Any, Protocol
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from itertools import chain
+from typing import Any
 
-from .plain import FROZEN, MUTABLE, MUTABLE_NAMES, SCALARS, TYPES, qualified_name
-from .wire import TooLarge
+import msgpack
 
-MAX_FROZEN_DEPTH = 400
-# Hashing a tuple visits shared parts again each time and cannot be interrupted.
-MAX_FROZEN_WEIGHT = 50_000_000
+from .protocol import MAX_VALUE_BYTES
+from .wire import PACKING, TooLarge, unpack_big_integer
 
-_SMALL_OBJECTS, _SMALL_PARTS = 100, 2000
-_RECORD = "record"
-_TYPE = "type"
-_FILL_ORDER = {_RECORD: 0, "list": 0}  # Keys and members are hashed once their records are whole.
+SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+MAX_DEPTH = 200
 
+Parts = Callable[[Any], list[Any]]
+Build = Callable[[list[Any]], object]
 
-class Side(Protocol):
-    """How one end treats what is not plain data."""
-
-    def describe_class(self, cls: type) -> object | None:
-        """What the other end needs to copy this class's instances, or None if it cannot."""
-
-    def resolve_class(self, description: Any) -> type: ...
-
-    def export(self, value: object) -> tuple[str, list[Any]]: ...
-
-    def adopt(self, kind: str, parts: list[Any]) -> object: ...
+_pack = msgpack.Packer(**PACKING).pack
 
 
-class Table:
-    """The objects that have crossed, by number."""
+class Opaque:
+    """Stands for an object that is not plain data. It equals nothing."""
 
-    __slots__ = ("contents", "numbers", "objects")
+    def __init__(self, type_name: str, text: str) -> None:
+        self.type_name, self._text = str.__str__(type_name), str.__str__(text)
 
-    def __init__(self) -> None:
-        self.objects: list[Any] = []
-        self.numbers: dict[int, int] = {}
-        # For each mutable one: its kind, and its parts when the two ends last agreed.
-        self.contents: dict[int, tuple[str, list[Any]]] = {}
-
-    def add(self, value: object) -> int:
-        number = self.numbers[id(value)] = len(self.objects)
-        self.objects.append(value)
-        return number
-
-    def is_small(self) -> bool:
-        """Every message costs a look at all of it."""
-        return (
-            len(self.objects) <= _SMALL_OBJECTS
-            and sum(len(parts) for _, parts in self.contents.values()) <= _SMALL_PARTS
-        )
+    def __str__(self) -> str:
+        """For a table's cell."""
+        return self._text
 
 
-def _take_apart(kind: str, value: object) -> list[Any]:
-    return _record_parts(value) if kind == _RECORD else MUTABLE[kind][1](value)
+def _fields(*names: str) -> Parts:
+    return lambda value: [getattr(value, name) for name in names]
 
 
-def _slot_names(cls: type) -> list[str]:
-    return [
-        name
-        for base in cls.__mro__
-        for name, member in vars(base).items()
-        if type(member).__name__ == "member_descriptor"
-    ]
+def _constructor(module: str, name: str, *types: type) -> Build:
+    """Checks the parts' types first: `Fraction("1e999999999")` would never return."""
+
+    def build(parts: list[Any]) -> object:
+        if types and tuple(map(type, parts)) != types:
+            raise ValueError(f"bad parts for {name}")
+        return getattr(import_module(module), name)(*parts)
+
+    return build
 
 
-def _record_parts(record: object) -> list[Any]:
-    state = dict(getattr(record, "__dict__", {}))
-    for name in _slot_names(type(record)):
-        if hasattr(record, name):
-            state[name] = getattr(record, name)
-    return [part for pair in state.items() for part in pair]
+def _array_parts(array: Any) -> list[Any]:
+    holds_objects = array.dtype.hasobject or array.dtype.names
+    data = array.ravel().tolist() if holds_objects else array.tobytes()
+    return [array.dtype.str, list(array.shape), data]
 
 
-def _fill_record(record: object, parts: list[Any]) -> None:
-    slots = _slot_names(type(record))
-    attributes = getattr(record, "__dict__", {})
-    attributes.clear()
-    for name, value in zip(parts[::2], parts[1::2], strict=True):
-        if name in slots:
-            object.__setattr__(record, name, value)
-        else:
-            attributes[name] = value
+def _build_array(parts: list[Any]) -> Any:
+    (item_type, shape, data), numpy = parts, import_module("numpy")
+    if type(data) is list:
+        return numpy.fromiter(data, object, len(data)).reshape(shape)
+    return numpy.frombuffer(data, item_type).reshape(shape).copy()
+
+
+def _build_dict(parts: list[Any]) -> object:
+    # A loop, so that the judge's timer can interrupt keys that were chosen to collide.
+    return {key: value for key, value in zip(parts[::2], parts[1::2], strict=True)}  # noqa: C416
+
+
+_DATE = ("year", "month", "day")
+_TIME = ("hour", "minute", "second", "microsecond", "tzinfo")
+_NUMPY_SCALAR = "numpy.generic"
+
+# Qualified name: (take apart, build). Taking apart asks a subclass nothing.
+KINDS: dict[str, tuple[Parts, Build]] = {
+    "builtins.int": (lambda value: [int.__add__(value, 0)], _constructor("builtins", "int", int)),
+    "builtins.float": (
+        lambda value: [float.__mul__(value, 1.0)],
+        _constructor("builtins", "float", float),
+    ),
+    "builtins.str": (lambda value: [str.__str__(value)], _constructor("builtins", "str", str)),
+    "builtins.bytes": (
+        lambda value: [bytes(memoryview(value))],
+        _constructor("builtins", "bytes", bytes),
+    ),
+    "builtins.bytearray": (
+        lambda value: [bytes(memoryview(value))],
+        _constructor("builtins", "bytearray", bytes),
+    ),
+    "builtins.list": (list.copy, list),
+    "builtins.tuple": (lambda value: [*tuple.__iter__(value)], tuple),
+    "builtins.dict": (lambda value: [*chain.from_iterable(dict.items(value))], _build_dict),
+    "builtins.set": (lambda value: [*set.__iter__(value)], set),
+    "builtins.frozenset": (lambda value: [*frozenset.__iter__(value)], frozenset),
+    "builtins.complex": (
+        _fields("real", "imag"),
+        _constructor("builtins", "complex", float, float),
+    ),
+    "builtins.range": (
+        _fields("start", "stop", "step"),
+        _constructor("builtins", "range", int, int, int),
+    ),
+    "builtins.dict_keys": (list, lambda parts: dict.fromkeys(parts).keys()),
+    "builtins.dict_values": (list, lambda parts: dict(enumerate(parts)).values()),
+    "builtins.dict_items": (list, lambda parts: dict(parts).items()),
+    "collections.deque": (lambda value: [*deque.__iter__(value)], deque),
+    "numpy.ndarray": (_array_parts, _build_array),
+    _NUMPY_SCALAR: (_array_parts, lambda parts: _build_array(parts)[()]),
+    "array.array": (
+        lambda value: [value.typecode, value.tobytes()],
+        _constructor("array", "array", str, bytes),
+    ),
+    "uuid.UUID": (lambda value: [value.hex], _constructor("uuid", "UUID", str)),
+    **{
+        f"{module}.{name}": (lambda value: [str(value)], _constructor("pathlib", name, str))
+        for module in ("pathlib", "pathlib._local")
+        for name in ("PosixPath", "PurePosixPath")
+    },
+    "decimal.Decimal": (lambda value: [str(value)], _constructor("decimal", "Decimal", str)),
+    "fractions.Fraction": (
+        _fields("numerator", "denominator"),
+        _constructor("fractions", "Fraction", int, int),
+    ),
+    "datetime.date": (_fields(*_DATE), _constructor("datetime", "date")),
+    "datetime.time": (_fields(*_TIME), _constructor("datetime", "time")),
+    "datetime.datetime": (_fields(*_DATE, *_TIME), _constructor("datetime", "datetime")),
+    "datetime.timedelta": (
+        _fields("days", "seconds", "microseconds"),
+        _constructor("datetime", "timedelta"),
+    ),
+    "datetime.timezone": (
+        lambda value: [value.utcoffset(None)],
+        _constructor("datetime", "timezone"),
+    ),
+}
+_OPAQUE = "opaque"
+_USUAL_KINDS = {cls: f"builtins.{cls.__name__}" for cls in (list, tuple, dict, set)}
+
+
+def kind_of(cls: type) -> str | None:
+    """The plain type that a class is or derives from."""
+    if cls in _USUAL_KINDS:
+        return _USUAL_KINDS[cls]
+    names = [f"{base.__module__}.{base.__qualname__}" for base in cls.__mro__]
+    return _NUMPY_SCALAR if _NUMPY_SCALAR in names else next(filter(KINDS.get, names), None)
+
+
+def is_numpy(cls: type) -> bool:
+    return kind_of(cls) in ("numpy.ndarray", _NUMPY_SCALAR)
+
+
+def _guesses(value: Any) -> Iterator[Callable[[], object]]:
+    """Plain values that an object may claim to equal. None of them uses up an iterator."""
+    sized = (dict, list, tuple, set) if hasattr(value, "__len__") else ()
+    for convert in (*sized, int, float, complex, str):
+        yield partial(convert, value)
+    yield lambda: tuple(vars(value).values())
+    yield lambda: list(vars(value).values())
+    yield lambda: next(iter(vars(value).values()))
+
+
+def equal_plain_value(value: object) -> object:
+    """What a `UserDict` or the like says that it equals, or else the object itself.
+
+    The object commits to one value without seeing the expected one, so it cannot agree with all.
+    """
+    for guess in _guesses(value) if type(value).__eq__ is not object.__eq__ else ():
+        with suppress(Exception):
+            plain = guess()
+            if (type(plain) in SCALARS or kind_of(type(plain))) and (value == plain) is True:
+                return value if _equals_anything(value) else plain
+    return value
+
+
+def _text_of(value: object) -> str:
+    try:
+        return str.__str__(str(value))
+    except Exception:
+        return ""
+
+
+def _equals_anything(value: object) -> bool:
+    try:
+        return (value == object()) is True
+    except Exception:
+        return False
 
 
 class _Encoder:
-    def __init__(self, side: Side, table: Table) -> None:
-        self._side = side
-        self._table = table
-        self._nodes: list[list[Any]] = []
-        self._unfilled: list[tuple[list[Any], int, list[Any]]] = []
+    def __init__(self, limit: int, keeps_numpy: bool) -> None:
+        self._left = limit  # Items. Shared parts count each time that they appear.
+        self._keeps_numpy = keeps_numpy
+        self._seen: dict[int, tuple[object, int, object]] = {}
 
-    def message(self, roots: Sequence[object]) -> list[Any]:
-        table = self._table
-        changes: list[list[Any]] = []
-        for number, (kind, before) in table.contents.items():
-            now = _take_apart(kind, table.objects[number])
-            if len(now) != len(before) or not all(map(is_, now, before)):
-                changes.append([kind, number, None])
-                self._unfilled.append((changes[-1], number, now))
-        encoded = self._items(list(roots), 0)
-        while self._unfilled:
-            node, number, parts = self._unfilled.pop()
-            table.contents[number] = node[0], parts
-            node[2] = self._items(parts, 0)
-        return [self._nodes, changes, encoded]
+    def node(self, value: Any, depth: int) -> object:
+        if type(value) in SCALARS:
+            return value
+        if seen := self._seen.get(id(value)):
+            self._spend(seen[1])
+            return seen[0]
+        before, node = self._left, self._new_node(value, depth)
+        self._seen[id(value)] = node, before - self._left, value
+        return node
+
+    def _new_node(self, value: Any, depth: int) -> object:
+        if type(value) is list:
+            return self._items(value, depth)
+        kind = kind_of(type(value))
+        if kind is None:
+            plain = equal_plain_value(value)
+            if plain is not value:
+                return self.node(plain, depth)
+            return {_OPAQUE: [type(value).__name__, _text_of(value)]}
+        if not self._keeps_numpy and kind.startswith("numpy."):
+            listed = value.tolist()
+            return self.node(float(value) if type(listed) is type(value) else listed, depth)
+        return {kind: self._items(KINDS[kind][0](value), depth)}
 
     def _items(self, parts: list[Any], depth: int) -> list[Any]:
+        self._spend(len(parts))
         if SCALARS.issuperset(map(type, parts)):
             return parts
-        if depth > MAX_FROZEN_DEPTH:
-            raise TooLarge(f"a value nested more than {MAX_FROZEN_DEPTH} deep")
-        items = []
-        for part in parts:
-            items.append(part if type(part) in SCALARS else [self._number(part, depth)])  # noqa: PERF401 (a comprehension costs a frame a level)
-        return items
+        if depth > MAX_DEPTH:
+            raise TooLarge(f"a value nested more than {MAX_DEPTH} deep")
+        return [self.node(part, depth + 1) for part in parts]
 
-    def _number(self, value: object, depth: int) -> int:
-        number = self._table.numbers.get(id(value))
-        if number is not None:
-            return number
-        cls = type(value)
-        kind, head, items = MUTABLE_NAMES.get(cls), None, None
-        if kind is None:
-            kind = qualified_name(cls)
-            if kind in FROZEN:
-                items = self._items(FROZEN[kind][0](value), depth + 1)
-            elif isinstance(value, type) and cls is type and TYPES.get(value.__name__) is value:
-                kind, items = _TYPE, [value.__name__]
-            elif (head := self._side.describe_class(cls)) is not None:
-                kind = _RECORD
-            else:
-                kind, parts = self._side.export(value)
-                items = self._items(parts, depth + 1)
-        node = [kind, head, items]
-        number = self._table.add(value)
-        self._nodes.append(node)
-        if items is None:
-            self._unfilled.append((node, number, _take_apart(kind, value)))
-        return number
+    def _spend(self, items: int) -> None:
+        self._left -= items
+        if self._left < 0:
+            raise TooLarge("a value with too many items")
 
 
-def encode(side: Side, table: Table, roots: Sequence[object]) -> list[Any]:
-    """Encodes `roots`, and what has changed in the objects of `table`, which it adds to."""
-    if not table.contents and SCALARS.issuperset(map(type, roots)):
-        return [(), (), roots]
-    return _Encoder(side, table).message(roots)
+def encode(value: Any, limit: int = MAX_VALUE_BYTES, keeps_numpy: bool = False) -> bytes:
+    """Without `keeps_numpy`, arrays become lists, which spares the judge an import."""
+    cls = type(value)
+    is_flat = cls in SCALARS or (cls is list and SCALARS.issuperset(map(type, value)))
+    try:
+        encoded: bytes = _pack(value if is_flat else _Encoder(limit, keeps_numpy).node(value, 0))
+    except (RecursionError, ValueError):  # msgpack has a depth limit of its own.
+        raise TooLarge("a value nested too deeply") from None
+    if len(encoded) > limit:
+        raise TooLarge("a value with too many bytes")
+    return encoded
 
 
-def _resolve(items: Any, objects: list[Any]) -> list[Any]:
-    if type(items) is not list:
-        raise ValueError("items must be a list")
-    if SCALARS.issuperset(map(type, items)):
-        return items
-    return [item if type(item) in SCALARS else _referent(item, objects) for item in items]
+def _rebuild(node: dict[str, Any]) -> object:
+    [(kind, parts)] = node.items()
+    if type(parts) is not list:
+        raise ValueError("parts must be a list")
+    return Opaque(*parts) if kind == _OPAQUE else KINDS[kind][1](parts)
 
 
-def _referent(reference: Any, objects: list[Any]) -> object:
-    if type(reference) is not list or len(reference) != 1 or reference[0] < 0:
-        raise ValueError("not a reference")
-    return objects[reference[0]]
-
-
-def _measure(items: list[Any], sizes: dict[int, tuple[int, int]]) -> tuple[int, int]:
-    depth, weight = 0, len(items)
-    for item in items:
-        if type(item) is list and item[0] in sizes:
-            inner_depth, inner_weight = sizes[item[0]]
-            depth, weight = max(depth, inner_depth), weight + inner_weight
-    if depth > MAX_FROZEN_DEPTH or weight > MAX_FROZEN_WEIGHT:
-        raise TooLarge("a value nested too deeply")
-    return depth + 1, weight
-
-
-def decode(side: Side, table: Table, message: Any) -> list[Any]:
-    """Rebuilds a message's roots. The message may be forged: anything amiss raises."""
-    nodes, changes, roots = message
-    objects = table.objects
-    if not nodes and not changes:
-        return _resolve(roots, objects)
-    unfilled = [(table.contents[number][0], number, items) for _, number, items in changes]
-    sizes: dict[int, tuple[int, int]] = {}
-    for kind, head, items in nodes:
-        number = len(objects)
-        if kind in MUTABLE or kind == _RECORD:
-            is_record = kind == _RECORD
-            value = object.__new__(side.resolve_class(head)) if is_record else MUTABLE[kind][0]()
-            unfilled.append((kind, number, items))
-        else:
-            parts = _resolve(items, objects)
-            sizes[number] = (1, len(items)) if parts is items else _measure(items, sizes)
-            if kind in FROZEN:
-                value = FROZEN[kind][1](parts)
-            else:
-                value = TYPES[parts[0]] if kind == _TYPE else side.adopt(kind, parts)
-        table.add(value)
-    unfilled.sort(key=lambda entry: _FILL_ORDER.get(entry[0], 1))
-    for kind, number, items in unfilled:
-        fill: Callable[[Any, list[Any]], None]
-        fill = _fill_record if kind == _RECORD else MUTABLE[kind][2]
-        fill(objects[number], _resolve(items, objects))
-        table.contents[number] = kind, _take_apart(kind, objects[number])
-    return _resolve(roots, objects)
+def decode(encoded: bytes) -> Any:
+    """The bytes may be forged: anything amiss raises."""
+    return msgpack.unpackb(
+        encoded, object_hook=_rebuild, ext_hook=unpack_big_integer, unicode_errors="surrogatepass"
+    )

@@ -22,7 +22,6 @@ POLL_SECONDS = 0.02
 
 _QUICK_SECONDS = 0.004  # No program fills its memory, or the machine, in less.
 _SECONDS_A_MESSAGE, _SECONDS_A_BYTE = 20e-6, 20e-9
-_FIRST_PAUSE_SECONDS = 0.0001
 _LONGEST_STEP_SECONDS = 0.5  # A longer gap between looks means that we were suspended.
 
 
@@ -44,10 +43,11 @@ class Watch:
         signal.signal(signal.SIGPROF, lambda *_: self.look_if_due())
         signal.setitimer(signal.ITIMER_PROF, 2 * POLL_SECONDS, 2 * POLL_SECONDS)
 
-    def start(self, nursery: Nursery, timeout: float, memory: int) -> None:
+    def start(self, nursery: Nursery, timeout: float, memory: int, spare: float = 0.0) -> None:
+        """`spare` is CPU time for quick cases that come before the one that is timed."""
         self._nursery, self._timeout, self._memory = nursery, timeout, memory
         self._pid = self._nursery.child.pid
-        self._cpu_before = processes.cpu_seconds(self._pid)
+        self._cpu_before = processes.cpu_seconds(self._pid) + spare
         self._own_cpu_before = time.process_time()
         self._started = self._last_look = time.monotonic()
         self._elapsed = self._asleep = self.cpu = 0.0
@@ -81,13 +81,11 @@ class Watch:
         self.process_ended = True
         raise Stopped
 
-    def await_exit(self) -> NoReturn:
-        """For a program whose line has closed, and whose exit status counts."""
-        pause = _FIRST_PAUSE_SECONDS
-        while not processes.has_ended(self._pid):
-            time.sleep(pause)
-            pause = min(2 * pause, POLL_SECONDS)
-            self.look_if_due(after_silence=True)
+    def has_exited(self) -> bool:
+        return processes.has_ended(self._pid)
+
+    def note_exit(self) -> NoReturn:
+        """For a program that has ended by itself, and must still have kept its limits."""
         self._armed = False
         self.finish()
         self.process_ended = not self.stopped
@@ -151,7 +149,7 @@ class Watch:
         self, usage: processes.Usage, at_each_step: Callable[[], None]
     ) -> tuple[str, str] | None:
         self.cpu = max(self.cpu, usage.cpu - self._cpu_before)
-        limit = self._memory * MEGABYTE
+        limit = self._memory * MEGABYTE + self._nursery.preloaded_bytes
         if usage.tasks > MAX_TASKS:
             return ERROR, f"started more than {MAX_TASKS} processes and threads"
         if processes.peak_memory(self._pid) > limit or (

@@ -19,13 +19,13 @@ def _pack_big_integer(value: object) -> msgpack.ExtType:
     return msgpack.ExtType(_BIG_INTEGER, value.to_bytes(size, "big", signed=True))
 
 
-def _unpack_big_integer(code: int, data: bytes) -> int:
+def unpack_big_integer(code: int, data: bytes) -> int:
     if code != _BIG_INTEGER:
         raise ValueError(f"unknown extension {code}")
     return int.from_bytes(data, "big", signed=True)
 
 
-_PACKING: dict[str, Any] = {
+PACKING: dict[str, Any] = {
     "default": _pack_big_integer,
     "unicode_errors": "surrogatepass",
     "buf_size": 400,  # The default is so large that each call would cost fresh pages.
@@ -33,14 +33,14 @@ _PACKING: dict[str, Any] = {
 
 
 def pack(value: object) -> bytes:
-    packed: bytes = msgpack.Packer(**_PACKING).pack(value)
+    packed: bytes = msgpack.Packer(**PACKING).pack(value)
     return packed
 
 
 def unpack(data: bytes, text_keys: bool = True) -> Any:
     """Keys that are numbers can be chosen to collide, so only the host may send them."""
     return msgpack.unpackb(
-        data, ext_hook=_unpack_big_integer, unicode_errors="surrogatepass", strict_map_key=text_keys
+        data, ext_hook=unpack_big_integer, unicode_errors="surrogatepass", strict_map_key=text_keys
     )
 
 

@@ -5,13 +5,15 @@ import reprlib
 from types import TracebackType
 from typing import Any
 
-from .handles import type_name
-from .plain import FROZEN, MUTABLE_NAMES, SCALARS, as_base, plain_base, qualified_name
+from .protocol import MAX_VALUE_BYTES
+from .values import SCALARS, Opaque
 
 TEST_FILE = "<test>"
+TOO_LARGE = f"gave a value over {MAX_VALUE_BYTES >> 20} MB, or nested too deeply"
+NOT_A_VALUE = "sent the judge something that is not a value"
 
 _MAX_DETAIL = 400
-_VARYING = re.compile(r" at 0x[0-9a-f]+|(?<=/)ksweep-scratch-\w+/?")
+_VARYING = re.compile(r" at 0x[0-9a-f]+|(?<=/)ksweep-scratch-\w+/?|(?<=/tmp)[a-z0-9_]{8}\b")
 
 
 class _Brief(reprlib.Repr):
@@ -24,16 +26,11 @@ class _Brief(reprlib.Repr):
         cls = type(x)
         if cls is int and x.bit_length() > 1000:
             return f"<an integer of {x.bit_length()} bits>"
-        if cls in SCALARS or cls in (list, tuple, dict, set, frozenset):
+        if cls is Opaque:
+            return f"<{x.type_name}>"
+        if cls in SCALARS or cls.__module__ != "builtins" or hasattr(self, f"repr_{cls.__name__}"):
             return super().repr1(x, level)
-        if cls in MUTABLE_NAMES and hasattr(cls, "__iter__"):
-            return f"{cls.__name__}({self.repr1(dict(x) if isinstance(x, dict) else [*x], level)})"
-        if qualified_name(cls) in FROZEN and not hasattr(cls, "__iter__") and cls is not slice:
-            return super().repr1(x, level)
-        if (base := plain_base(cls)) is not None and base is not cls:
-            return self.repr1(as_base(x, base), level)
-        # Asking a stand-in for its text would run the candidate again.
-        return f"<{type_name(x)}>"
+        return f"<{cls.__name__}>" if hasattr(cls, "__iter__") else super().repr1(x, level)
 
 
 brief = _Brief().repr
@@ -45,12 +42,10 @@ def tidy(detail: str) -> str:
 
 
 def exception_text(error: BaseException) -> str:
-    text = vars(error).get("_text")
-    if text is None:
-        plain = isinstance(error, SyntaxError) or all(
-            type(argument) is str for argument in error.args
-        )
-        text = str(error) if plain else ", ".join(map(brief, error.args))
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
@@ -65,6 +60,10 @@ def failing_line(source: str, traceback: TracebackType | None) -> str:
 
 def difference(output: Any, expected: Any) -> str:
     return f"expected {brief(expected)}, got {brief(output)}"
+
+
+def difference_from_large(output: Any) -> str:
+    return f"expected a large value, got {brief(output)}"
 
 
 def table_difference(output: list[list[str]], expected: list[list[str]]) -> str:

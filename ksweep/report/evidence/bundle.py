@@ -107,7 +107,7 @@ def _rows(reader: Reader, task: PlannedTask, marks: _Marks) -> Iterator[dict[str
     """The export's rows, each with a name for its outputs that equal ones share."""
     rows = reader.attempts(task)
     groups, leaders = (
-        groups_for(task.kind, task.tolerance, reader.output),
+        groups_for(task.kind, task.closeness, reader.output),
         dict[int | None, bytes](),
     )
     # Closeness is not transitive, so the votes form their groups first, as in the report.

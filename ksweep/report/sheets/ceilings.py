@@ -74,13 +74,14 @@ def _pass_at_k(report: Report) -> Sheet | None:
     if not report.pass_at_k or not report.pass_at_k_intervals:
         return None
     first, forecast = report.pass_at_k_first_attempts or {}, report.forecast
+    base = report.pass_at_k_base or {}
     rows: list[list[object]] = [
-        [k, value, report.pass_at_k_intervals[k], first.get(k), None]
+        [k, value, report.pass_at_k_intervals[k], base.get(k), first.get(k), None]
         for k, value in report.pass_at_k.items()
     ]
-    legend = []
+    legend = ["base: on EvalPlus's base inputs alone. pass@k is its plus score."] if base else []
     if forecast:
-        rows += [[k, None, None, None, value] for k, value in forecast.pass_at_k.items()]
+        rows += [[k, None, None, None, None, value] for k, value in forecast.pass_at_k.items()]
         legend.append("forecast: from a beta-binomial fit. It is not a measurement.")
     if forecast and (test := forecast.backtest):
         legend.append(
@@ -92,6 +93,7 @@ def _pass_at_k(report: Report) -> Sheet | None:
         Column("k"),
         Column("pass@k", precise),
         interval(),
+        Column("base", precise),
         Column("first attempts", precise),
     ]
     tasks = words.several(report.tasks - report.tasks_without_programs, "task")

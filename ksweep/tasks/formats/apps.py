@@ -9,7 +9,16 @@ from ksweep.tasks.fields import Record
 from ksweep.tasks.formats import contests
 from ksweep.tasks.task import Task
 
-_TOLERANCE = 1e-5
+_TOLERANCE, _SECONDS = 1e-5, 4.0
+# What its grader puts before every program.
+_PREAMBLE = f"""import collections, fractions, heapq, itertools, math, random, sys, time
+from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
+from functools import lru_cache
+from heapq import *
+from itertools import accumulate, combinations, permutations, product
+from math import ceil, cos, exp, fabs, floor, gcd, log, log2, sin, sqrt, tan
+from typing import List, Tuple
+{contests.NUMPY}"""
 
 _log = logging.getLogger("ksweep")
 
@@ -30,14 +39,17 @@ def read(record: Record, task_id: str) -> Task:
     else:
         pairs = zip(map(_as_lines, inputs), map(_as_lines, outputs), strict=True)
         cases = [{"stdin": given, "expected": expected} for given, expected in pairs]
-        shape = {"kind": "stdio", "hidden": cases}
+        shape = {"kind": "stdio", "hidden": cases, "is_lenient": True}
     solutions = record.decoded("solutions")
     return Task(
         task_id=task_id,
         prompt=contests.with_starter(record.text("question") or "", starter),
         reference=contests.first_that_parses(solutions if isinstance(solutions, list) else ()),
         family=record.text("difficulty") or None,
+        preamble=_PREAMBLE,
         tolerance=_TOLERANCE,
+        timeout=_SECONDS,
+        has_default_limits=True,
         **shape,
     )
 

@@ -23,12 +23,16 @@ def read(record: Record, task_id: str) -> Task:
         task_id=task_id,
         kind="stdio",
         prompt=record.text("description") or "",
-        visible=contests.paired(record, "public_tests"),
-        hidden=[
-            *contests.paired(record, "private_tests"),
-            *contests.paired(record, "generated_tests"),
-        ],
+        **contests.with_public_cases(
+            contests.paired(record, "public_tests"),
+            [
+                *contests.paired(record, "private_tests"),
+                *contests.paired(record, "generated_tests"),
+            ],
+        ),
         tolerance=TOLERANCE,
+        relative_tolerance=0.0,
+        has_default_limits=True,
         ignore_case=True,
         timeout=seconds or None,
         memory=max(-(-memory >> 20), LEAST_MEMORY) if memory else None,

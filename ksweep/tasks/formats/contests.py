@@ -1,5 +1,7 @@
 """What the readers of programming contests share."""
 
+import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +17,10 @@ USUAL_NAMES = (
     "".join(f"from {module} import *\n" for module in (*_ALL_NAMES_OF, "builtins", "typing"))
     + f"import {', '.join(_ALL_NAMES_OF)}\nsys.setrecursionlimit(50000)\n"
 )
+# Without numpy in an image, only the programs that use it fail.
+NUMPY = "try:\n    import numpy as np\nexcept ImportError:\n    pass\n"
+
+_IMPORTED = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
 
 
 def with_starter(question: str, starter: str | None) -> str:
@@ -41,8 +47,15 @@ def paired(record: Record, name: str) -> list[dict[str, str]]:
     return [{"stdin": one, "expected": other} for one, other in zip(inputs, outputs, strict=True)]
 
 
+def with_public_cases(public: list[Any], private: list[Any]) -> dict[str, Any]:
+    """The fields of a task whose public cases count too. Some have no others."""
+    return {"visible": public, "hidden": private or public, "visible_counts": True}
+
+
 def first_that_parses(solutions: Iterable[object]) -> str | None:
-    """Many are in Python 2."""
+    """Many are in Python 2, or need a library that the set does not offer."""
     texts = (each for each in solutions if isinstance(each, str))
     recent = (each for each in texts if "raw_input" not in each and "xrange" not in each)
-    return next(filter(source.is_python, recent), None)
+    known = {*sys.stdlib_module_names, "numpy"}
+    usable = (each for each in recent if known.issuperset(_IMPORTED.findall(each)))
+    return next(filter(source.is_python, usable), None)

@@ -5,7 +5,8 @@ from ksweep.tasks.fields import Record
 from ksweep.tasks.formats.evalplus_rules import adapter_for, checker_for
 from ksweep.tasks.task import Task
 
-_USUAL_TOLERANCE = 1e-6
+_USUAL_TOLERANCE, _RELATIVE_TOLERANCE = 1e-6, 1e-7
+_SECONDS, _REFERENCE_FACTOR, _TOTAL_SECONDS, _MEGABYTES = 1.0, 4.0, 60.0, 4096
 
 
 def recognises(record: Record) -> bool:
@@ -34,7 +35,16 @@ def read(record: Record, task_id: str) -> Task:
         prefix=prompt,
         entry_point=entry_point,
         hidden=[{"args": arguments} for arguments in inputs],
+        base_cases=len(record.items("base_input")) if record.has("plus_input") else 0,
+        compare="python",
         tolerance=tolerance,
+        relative_tolerance=_RELATIVE_TOLERANCE,
+        timeout=_SECONDS,
+        reference_factor=_REFERENCE_FACTOR,
+        total_timeout=_TOTAL_SECONDS,
+        memory=_MEGABYTES,
+        has_default_limits=True,
+        optional_libraries=["numpy"],  # EvalPlus itself needs it, so its programs have it.
         reference=prompt + body,
         checker=checker_for(task_id, entry_point, tolerance),
         adapter=adapter_for(task_id, entry_point),

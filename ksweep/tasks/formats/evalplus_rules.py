@@ -39,9 +39,12 @@ _SAME_SET = (
     *("similar_elements", "find_char_long", "common_in_nested_lists", "extract_singly"),
     *("larg_nnum", "intersection_array", "find_dissimilar", "Diff"),
 )
+_OUTPUTS = {
+    **dict.fromkeys(_SAME_SET, "set(output)"),
+    **dict.fromkeys(_MAY_RETURN_A_MATCH, "output if type(output) is bool else output is not None"),
+}
 # Where the task's wording allows a second reading, EvalPlus accepts that too.
 _MBPP_CHECKS = {
-    **dict.fromkeys(_SAME_SET, "set(output) == set(expected)"),
     "are_equivalent": "True",
     "sum_div": "output in (expected, 0)",
     "surface_Area": "output == expected or abs(output - round(given[0] ** 2 + "
@@ -59,10 +62,10 @@ def _mbpp_number(task_id: str) -> str | None:
 
 def adapter_for(task_id: str, name: str) -> str | None:
     number = _mbpp_number(task_id)
-    gives_a_match = number is not None and name in _MAY_RETURN_A_MATCH
-    if number not in _RESTORING and not gives_a_match:
+    output = _OUTPUTS.get(name) if number else None
+    if number not in _RESTORING and output is None:
         return None
-    output = "output if type(output) is bool else output is not None" if gives_a_match else "output"
+    output = output or "output"
     return _ADAPTER.format(name=name, arguments=_RESTORING.get(number or "", "a"), output=output)
 
 

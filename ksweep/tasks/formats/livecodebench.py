@@ -9,6 +9,7 @@ from ksweep.tasks.fields import Record
 from ksweep.tasks.formats import contests
 from ksweep.tasks.task import MAX_TASK_BYTES, Task
 
+_SECONDS = 6.0
 _FRAMING = {"PROTO", "FRAME", "MEMOIZE", "PUT", "BINPUT", "LONG_BINPUT", "STOP"}
 _STRINGS = {"UNICODE", "SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"}
 
@@ -19,13 +20,18 @@ def recognises(record: Record) -> bool:
 
 def read(record: Record, task_id: str) -> Task:
     name, starter = record.nested("metadata").text("func_name"), record.text("starter_code")
-    # Its grader compares numbers by their value.
-    shape: dict[str, Any] = {"kind": "stdio", "prefix": contests.USUAL_NAMES, "tolerance": 0.0}
+    shape: dict[str, Any] = {"kind": "stdio", "prefix": contests.USUAL_NAMES}
+    shape |= {"compare": "lines", "is_lenient": True}
     return Task(
         task_id=task_id,
         prompt=contests.with_starter(record.text("question_content") or "", starter),
-        visible=_cases(record, "public_test_cases", is_call=bool(name)),
-        hidden=_cases(_unpacked(record), "private_test_cases", is_call=bool(name)),
+        **contests.with_public_cases(
+            _cases(record, "public_test_cases", is_call=bool(name)),
+            _cases(_unpacked(record), "private_test_cases", is_call=bool(name)),
+        ),
+        preamble=contests.NUMPY,
+        timeout=_SECONDS,
+        has_default_limits=True,
         family=record.text("difficulty") or None,
         **(contests.callee(record, name, starter) if name else shape),
     )

@@ -4,6 +4,8 @@ from ksweep.tasks.fields import Record
 from ksweep.tasks.formats import codecontests, contests
 from ksweep.tasks.task import Task
 
+_MORE_SECONDS = 10  # Its grader adds them to each task's limit.
+
 
 def recognises(record: Record) -> bool:
     return "question" in record.values and isinstance(record.values.get("test_cases"), dict)
@@ -17,5 +19,7 @@ def read(record: Record, task_id: str) -> Task:
         hidden=contests.paired(record, "test_cases"),
         tolerance=codecontests.TOLERANCE,
         ignore_case=True,
-        timeout=record.number("timeout", 0) or None,
+        relative_tolerance=0.0,
+        timeout=seconds + _MORE_SECONDS if (seconds := record.number("timeout", 0)) else None,
+        has_default_limits=True,
     )

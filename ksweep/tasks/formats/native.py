@@ -3,7 +3,9 @@
 import dataclasses
 import difflib
 import logging
+import posixpath
 import re
+from pathlib import PurePosixPath
 from typing import Any
 
 from ksweep.tasks import source
@@ -15,7 +17,12 @@ from ksweep.tasks.task import COMPARES, KINDS, KINDS_WITH_AN_ENTRY_POINT, Task
 LEAST_MEMORY = 32
 LEAST_TIMEOUT = 0.001
 
-_FIELDS = [field.name for field in dataclasses.fields(Task) if field.name != "adapter"]
+_FIELDS = (
+    *("task_id", "kind", "hidden", "visible", "prompt", "entry_point", "prefix", "compare"),
+    *("tolerance", "checker", "starter", "reference", "family", "timeout", "memory"),
+    *("shared_process", "ignore_case", "method", "module", "files"),
+)
+_MAX_FILES, _MAX_FILES_BYTES = 1000, 32 << 20  # Half of what a working folder holds.
 _log = logging.getLogger("ksweep")
 
 
@@ -25,11 +32,16 @@ def recognises(record: Record) -> bool:
 
 def read(record: Record, task_id: str) -> Task:
     kind = record.choice("kind", KINDS, None)
+    module = record.text("module") or Task.module
+    if not module.isidentifier() or module == "__main__":
+        raise record.wrong_type("module", "a name that Python can import, without .py")
     task = Task(
         task_id=task_id,
         kind=kind,
         prompt=record.text("prompt") or "",
-        entry_point=source.entry_point(record) if kind in KINDS_WITH_AN_ENTRY_POINT else "",
+        entry_point=_entry_point(record, kind, module),
+        module=module,
+        files=_files(record, module),
         prefix=record.text("prefix") or "",
         visible=_cases(record, kind, "visible"),
         hidden=_cases(record, kind, "hidden"),
@@ -58,8 +70,49 @@ def read(record: Record, task_id: str) -> Task:
     return task
 
 
+def _entry_point(record: Record, kind: str, module: str) -> str:
+    if kind == "tests" and not record.has("entry_point"):
+        tests = (each for each in record.items("hidden") if isinstance(each, str))
+        if record.has("module") or any(re.search(rf"\b{module}\b", each) for each in tests):
+            return ""
+    return source.entry_point(record) if kind in KINDS_WITH_AN_ENTRY_POINT else ""
+
+
+def _files(record: Record, module: str) -> dict[str, str]:
+    given = record.values.get("files") or {}
+    if not isinstance(given, dict) or not all(
+        type(each) is str for pair in given.items() for each in pair
+    ):
+        raise record.wrong_type("files", "an object from each file's name to its text")
+    files = {posixpath.normpath(name): text for name, text in given.items()}
+    folders = {str(folder) for name in files for folder in PurePosixPath(name).parents}
+    for name in files:
+        parts = name.split("/")
+        if parts[0] in ("", ".", "..") or any(
+            "\0" in p or len(p.encode(errors="replace")) > 255 for p in parts
+        ):
+            raise record.error(f'"files" names {name!r}. Give a path inside the working folder.')
+        if name in folders or name == f"{module}.py":
+            other = "a folder" if name in folders else "the program"
+            raise record.error(f'"files" names {name}, which is also {other}. Rename or drop it.')
+    size = sum(len(text.encode(errors="replace")) for text in files.values())
+    if len(files) + len(folders) > _MAX_FILES or size > _MAX_FILES_BYTES:
+        raise record.error(
+            f'"files" holds over {_MAX_FILES:,} files or {_MAX_FILES_BYTES >> 20} MB. Drop some.'
+        )
+    return files
+
+
+def _as_python(test: object) -> object:
+    """A bare doctest becomes a docstring."""
+    is_doctest = isinstance(test, str) and test.lstrip().startswith(">>> ")
+    return repr(test) if is_doctest else test
+
+
 def _cases(record: Record, kind: str, group: str) -> list[Any]:
-    if kind in KINDS_WITH_AN_ENTRY_POINT:
+    if kind == "tests":
+        return [*map(_as_python, record.items(group))]
+    if kind == "call":
         known = ("args", "expected")
         return [
             {name: case[name] for name in known if name in case} if type(case) is dict else case

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
+from ksweep._errors import InputError
 from ksweep.tasks.fields import Record
 from ksweep.tasks.task import Task
 
@@ -21,17 +22,20 @@ class TaskIds:
         is_mbpp = name.startswith(("Mbpp/", "Mbpp_")) and name[5:] in self.tasks
         return self._in_file_names.get(name) or (name[5:] if is_mbpp else None)
 
-    def required(self, record: Record) -> str:
+    def of(self, record: Record) -> str | None:
+        """None if the task file lacks it: users' files often come from another release of a set."""
         task_id = record.label("task_id")
         if task_id is None:
             raise record.error('"task_id" is missing. Add the id of the task that this answers.')
-        if (found := self.find(task_id)) is None:
-            like = difflib.get_close_matches(task_id, self.tasks, 1, 0) or [*self.tasks]
-            raise record.error(
-                f"unknown task id {task_id}. Use an id from the task file, such as {like[0]}, "
-                "or remove the line."
-            )
-        return found
+        return self.find(task_id)
+
+    def none_matches(self, first: Record) -> InputError:
+        task_id = first.label("task_id") or ""
+        like = difflib.get_close_matches(task_id, self.tasks, 1, 0) or [*self.tasks]
+        return first.error(
+            f"unknown task id {task_id}, and no other in this file is known. Use the task file's "
+            f"ids, such as {like[0]}, or name another task file."
+        )
 
     def asking(self, question: str, preferred: str) -> str | None:
         found = self._by_question.get(question.strip(), []) if question.strip() else []

@@ -59,6 +59,8 @@ def _in_file(path: Path, tasks: Sequence[Task], ids: TaskIds) -> Iterator[Record
                 yield record
             elif record.has("code_list") or record.has("output_list"):
                 yield from _livecodebench(record)
+            elif record.has("code") and (record.has("id") or record.has("task_id")):
+                yield from _ds1000(record)
             elif record.has("samples"):
                 yield from _monkeys(record, stem(path), ids)
             else:
@@ -96,6 +98,14 @@ def _livecodebench(record: Record) -> Iterator[Record]:
     if record.items("code_list"):
         return _each_of(record, "code_list", task_id, "solution")
     return _each_of(record, "output_list", task_id, "reply")
+
+
+def _ds1000(record: Record) -> Iterator[Record]:
+    task_id = record.label("task_id") or record.label("id")
+    if isinstance(record.values["code"], list):
+        return _each_of(record, "code", task_id, "solution")
+    given = {"task_id": task_id, "solution": record.text("code")}
+    return iter([Record(record.place, record.values | given)])
 
 
 def _monkeys(record: Record, file_stem: str, ids: TaskIds) -> Iterator[Record]:

@@ -20,14 +20,19 @@ class FailedLine(Record):
 def read(records: Iterable[Record], ids: TaskIds) -> Iterator[Record]:
     lines: defaultdict[str, dict[int, Record]] = defaultdict(dict)
     for record in records:
-        task_id, number = _named_by(record, ids)
+        if (named := _named_by(record, ids)) is None:
+            yield Record(
+                record.place, {"task_id": record.values.get("custom_id")}
+            )  # It is skipped.
+            continue
+        task_id, number = named
         earlier = lines[task_id].get(number)
         if earlier and _choices(earlier) and _choices(record):
             raise record.error(f'its "custom_id" is also at {earlier.place}. Give each its own.')
         if earlier is None or _choices(record):  # A request may have been made again.
             lines[task_id][number] = record
     _check_not_counted_from_one(lines, ids)
-    width = max(len(_choices(line)) for own in lines.values() for line in own.values()) or 1
+    width = max([1, *(len(_choices(line)) for own in lines.values() for line in own.values())])
     numbers = sorted({number for own in lines.values() for number in own})
     # Numbers count each task's draws if tasks share them, and otherwise all of the requests.
     count_draws = len(numbers) < sum(map(len, lines.values())) or len(lines) == 1
@@ -50,18 +55,14 @@ def _check_not_counted_from_one(lines: dict[str, dict[int, Record]], ids: TaskId
         )
 
 
-def _named_by(record: Record, ids: TaskIds) -> tuple[str, int]:
+def _named_by(record: Record, ids: TaskIds) -> tuple[str, int] | None:
     name = record.label("custom_id") or ""
     for text in (name, _LEADING_WORD.sub("", name)):
         if task_id := ids.find(text):
             return task_id, 0
         if (parts := _NUMBERED.fullmatch(text)) and (task_id := ids.find(parts[1])):
             return task_id, int(parts[2])
-    example = next(iter(ids.tasks))
-    raise record.error(
-        f'"custom_id" {name} names no task. Use a task\'s id, alone or with the number of a draw, '
-        f"as in {example}-3."
-    )
+    return None
 
 
 def _body(line: Record) -> Record:

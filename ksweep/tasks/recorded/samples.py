@@ -3,6 +3,7 @@
 import logging
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,9 +61,15 @@ def arm_named_after(path: Path) -> str:
 
 
 def read_samples(
-    sources: Sequence[Path | RecordedArm], tasks: Sequence[Task], chosen: Collection[str]
+    sources: Sequence[Path | RecordedArm],
+    tasks: Sequence[Task],
+    chosen: Collection[str],
+    unknown: Counter[str],
 ) -> Iterator[Sample]:
-    """The samples of the `chosen` tasks. Those of the other tasks are checked and passed over."""
+    """The samples of the `chosen` tasks. Those of the other tasks are checked and passed over.
+
+    Those of tasks that the file lacks are counted in `unknown`.
+    """
     reader = _Reader(tasks)
     taken: dict[str, set[str | None]] = {}  # By file, the arms that were picked; None for all.
     named_after: dict[str, Path] = {}
@@ -73,11 +80,15 @@ def read_samples(
         if earlier and (picked is None or earlier & {None, picked}):
             raise InputError(f"{path} is given twice, which would count its draws twice. Drop one.")
         earlier.add(picked)
-        sample, default_arm = None, arm_named_after(path)
+        sample, stray, default_arm = None, None, arm_named_after(path)
         most_draws = None if isinstance(source, Path) else source.draws
         records = sample_records(path, tasks)
         for record in records if isinstance(source, Path) else _as_arm(records, source, picked):
-            sample = reader.read(record, default_arm)
+            if (task_id := reader.ids.of(record)) is None:
+                stray = stray or record
+                unknown[record.label("task_id") or ""] += 1
+                continue
+            sample = reader.read(record, task_id, default_arm)
             if not record.has("arm") and named_after.setdefault(default_arm, path) != path:
                 _log.warning(
                     '%s and %s have the same name and no "arm", so they count as one arm, %s. '
@@ -88,6 +99,8 @@ def read_samples(
             if sample.task_id in chosen and (most_draws is None or sample.draw < most_draws):
                 reader.check_gradable(record, sample)
                 yield sample
+        if sample is None and stray:
+            raise reader.ids.none_matches(stray)
         if sample is None:
             raise InputError(f"{path} holds no sample. Write one JSON object a line.")
 
@@ -112,15 +125,14 @@ def _as_arm(records: Iterator[Record], arm: RecordedArm, picked: str | None) -> 
 
 class _Reader:
     def __init__(self, tasks: Sequence[Task]) -> None:
-        self._ids = TaskIds(tasks)
-        self._tasks = self._ids.tasks
+        self.ids = TaskIds(tasks)
+        self._tasks = self.ids.tasks
         self._roles: dict[str, str] = {}
         self._arms_by_look: dict[str, str] = {}
         self._next_draw: dict[tuple[str, str], int] = {}
         self._latest_draw: dict[tuple[str, str], int] = {}
 
-    def read(self, record: Record, default_arm: str) -> Sample:
-        task_id = self._ids.required(record)
+    def read(self, record: Record, task_id: str, default_arm: str) -> Sample:
         arm = record.label("arm") or default_arm
         role = record.choice("role", ROLES, "program")
         if arm not in self._roles:

@@ -12,6 +12,7 @@ TIMED_OUT: Final = 2
 SKIPPED: Final = 3  # After too many time-outs.
 OPAQUE: Final = 4  # It gave something that is not plain data.
 
+ROW: Final = 62  # Its descriptor in the candidate, out of the way of a program's own.
 CELL_BYTES: Final = 32
 DIGEST_BYTES: Final = 16
 HEADER = struct.Struct("<III")  # A layout, before the compressed row.

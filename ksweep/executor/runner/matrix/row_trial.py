@@ -6,14 +6,11 @@ import zlib
 from functools import partial
 
 from .. import kernel
-from ..outcomes import result, unless_it_raises
-from ..peer import PROCESS
+from ..outcomes import TaskFault, result, unless_it_raises
 from ..program_trial import TRIES, LoadingTrial, may_be_the_hosts_doing
 from ..protocol import ERROR, PASS, TIMEOUT, CaseResult
-from ..session import TaskFault
 from ..trial import Results
-from ..wire import pack
-from .cells import HEADER, RAISED, SKIPPED, TIMED_OUT, Layout, filled
+from .cells import HEADER, RAISED, ROW, SKIPPED, TIMED_OUT, Layout, filled
 
 _PREPARING = 60.0, 2048  # Seconds and megabytes.
 _LEAST_BACKSTOP_SECONDS = 0.5  # For one process, which may have switched its timer off.
@@ -45,7 +42,7 @@ class RowTrial(LoadingTrial):
 
         def ask() -> CaseResult:
             request = self._open_session().request
-            found.extend(request("prepare", PROCESS, *asked, self._task.spec["seed"]))
+            found.extend(request("prepare", *asked, self._task.spec["seed"]))
             return result(PASS)
 
         self._limits = _PREPARING
@@ -113,19 +110,18 @@ class RowTrial(LoadingTrial):
 
     def _ask(self, written: int) -> CaseResult:
         spec, session = self._task.spec, self._open_session()
-        session.streams = [written]
-        session.request("load for a row", PROCESS, *self._loading, spec["entry_point"])
+        session.request("load for a row", self._lean_loading, files={ROW: written})
         self._has_loaded = True
         rules = {
             "compare": spec["compare"],
             "tolerance": spec["tolerance"],
             "entry_point": spec["entry_point"],
-            "adapter": self._task.marshalled_adapter,
+            "adapter": self._task.adapter,
             "seed": spec["seed"],
             "reseeds": "random" in spec["prefix"] + self._text,
             "timeout": self._rules["timeout"],
             "probe_timeout": self._rules["probe_timeout"],
             "probes": not self._is_given_up(_PROBES),
         }
-        session.request("take steps", PROCESS, self._steps, self._row, pack(rules))
+        session.request("take steps", self._steps, self._row, rules)
         return result(PASS)

@@ -11,28 +11,22 @@ import math
 import os
 import random
 from _blake2 import blake2b
+from functools import partial
 from typing import Any
 
-from ..collect import run_defined_tests
 from ..compare import NotData, normal_form
-from ..programs import call_through
+from ..programs import adapter_from
+from ..suites.with_unittest import run_written
 from ..wire import TooLarge, pack
-from .cells import CELL_BYTES, DIGEST_BYTES, GAVE, OPAQUE, RAISED, filled
+from .cells import CELL_BYTES, DIGEST_BYTES, GAVE, OPAQUE, RAISED, ROW, filled
 from .preparing import OUTPUT_OF
 
-_ROW = 62  # Its descriptor, out of the way of a program's own.
 _RAISED, _OPAQUE = (filled(state, 1, CELL_BYTES) for state in (RAISED, OPAQUE))
 _GAVE = bytes([GAVE])
 _PASSED, _FAILED = _GAVE, bytes([RAISED])
 _UNKNOWN, _ANYTHING = object(), object()
 _NORMAL = frozenset({int, str, type(None)})
 _write, _set_timer, _TIMER = os.write, _signal.setitimer, _signal.ITIMER_PROF
-
-
-def hold_row() -> None:
-    """It comes as standard input, which a program must find empty."""
-    os.dup2(0, _ROW, inheritable=False)
-    os.dup2(1, 0)
 
 
 def take_steps(program: dict[str, Any], steps: bytes, row: bytes, rules: dict[str, Any]) -> None:
@@ -55,7 +49,7 @@ def take_steps(program: dict[str, Any], steps: bytes, row: bytes, rules: dict[st
             if rules["reseeds"]:
                 random.seed(rules["seed"])
             _set_timer(_TIMER, seconds)
-            _write(_ROW, step(item))
+            _write(ROW, step(item))
         rest -= len(items) * width
     _set_timer(_TIMER, 0)
 
@@ -78,8 +72,7 @@ class _Stepper:
         self._entry_point = rules["entry_point"]
         self._names = {**program, "__builtins__": builtins, OUTPUT_OF: self._output_of}
         if rules["adapter"]:
-            adapter = marshal.loads(rules["adapter"])
-            self._names[self._entry_point] = lambda *given: call_through(adapter, program, [*given])
+            self._names[self._entry_point] = partial(adapter_from(rules["adapter"]), program)
         self._states = bytearray(row[: len(inputs) * CELL_BYTES : CELL_BYTES])
         self._outputs = [_UNKNOWN] * len(inputs)
 
@@ -112,10 +105,8 @@ class _Stepper:
         return _PASSED
 
     def _run_apart(self, code: Any) -> None:
-        names = dict(self._names)
-        exec(code, names)
-        defined = {name: value for name, value in names.items() if name not in self._names}
-        run_defined_tests(defined, names[self._entry_point])
+        names = {**self._names, "__name__": "__main__"}
+        run_written(code, names, names[self._entry_point])
 
     def _output_of(self, number: int) -> object:
         state, output = self._states[number], self._outputs[number]
@@ -132,7 +123,7 @@ class _Stepper:
         if type(output) not in _NORMAL or self._compare == "table":
             try:
                 form = normal_form(output, self._compare, self._tolerance)
-            except (NotData, TooLarge):
+            except (NotData, TooLarge, RecursionError):
                 return _OPAQUE
             if self._tolerance:  # Closeness cannot be hashed, so the nearest thing must do.
                 form = _rounded(form, max(round(-math.log10(self._tolerance)), 0))
