@@ -15,11 +15,11 @@ from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
+from commands import WITHOUT_NETWORK
 from memory import PeakMemory
 
 import ksweep
 
-WITHOUT_NETWORK = ["unshare", "--user", "--map-root-user", "--net"]
 # By set of samples: each command's further flags, and the speed-up that it must reach.
 TARGETS = {
     "ending": {"": 20, "--tests {data}/generated-tests.jsonl": 3},
