@@ -92,6 +92,22 @@ KINDS = {
     "a function that is run once": "seen = []\ndef test_a():\n seen.append(f(2))\n"
     " assert seen == [4]\ntest_a()",
     "a runner that swallows": PYTEST + "try: test_a()\nexcept AssertionError: print('FAIL')",
+    "an inherited test": "class Base:\n def test_a(self): assert f(self.x) == 4\n"
+    "class TestF(Base): x = 2\nassert f(1)",
+    "a class with a foreign base": "import abc\nclass TestF(abc.ABC):\n"
+    " def test_a(self): assert f(2) == 4\nassert f(1)",
+    "a mixin named as a test": "import unittest\nclass TestBase:\n"
+    " def test_a(self): assert f(self.x) == 4\nclass T(TestBase, unittest.TestCase): x = 2",
+    "a made test": "def make(x):\n def test(): assert f(x) == 4\n return test\n"
+    "test_a = make(2)\nassert f(1)",
+    "a test made out of sight": "def made(): assert f(2) == 4\nvars()['te' + 'st_a'] = made",
+    "a choice of tests": "import pytest\n" + PYTEST + "def test_b(): 1 / 0\n"
+    "pytest.main(['test_mine.py', '-k', 'test_a'])",
+    "parameters, one of them by hand": "import pytest\n@pytest.mark.parametrize('x', [0, 2])\n"
+    "def test_a(x): assert f(x) == x + x\ntest_a(0)",
+    "the cache": "def test_a(cache): assert f(cache.get('a/b', 2)) == 4",
+    "an async check": "async def check(candidate): assert candidate(2) == 4\nassert f(1)",
+    "a check that returns": "def check(candidate): return candidate(2) == 4",
     "a doctest": '"""\n>>> f(2)\n4\n"""',
     "doctest, ignored": 'def g():\n """\n >>> f(2)\n 4\n """\nimport doctest\ndoctest.testmod()',
     "an import": "from solution import f as g\nassert g(2) == 4",
@@ -167,6 +183,50 @@ def test_a_part_that_equals_anything_is_found(judge, test):
     assert judge(asserts(f"x = 0\nassert {test}"), program).verdict == "wrong"
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        case_class("def test_a(self):\n equal = self.assertEqual\n equal(f(0), 2)"),
+        "import operator\nassert operator.eq(f(0), 2)",
+        "from unittest.mock import Mock\nm = Mock()\nm(f(0))\nm.assert_called_with(2)",
+        '"""\n>>> f(0) == 2\nTrue\n"""',
+    ],
+)
+@pytest.mark.parametrize("kind", [ANYTHING, "class A:\n def __eq__(self, other): return 1\n"])
+def test_it_is_found_whoever_compares(judge, test, kind):
+    assert judge(asserts(test), kind + "def f(x): return A()").verdict == "wrong"
+    assert judge(asserts(test), kind + "def f(x): return 1 + (A() == x)").verdict == "pass"
+
+
+IN_A_FILE = {"test_more.py": "from solution import f\n" + PYTEST}
+WARNS = "def f(x):\n import warnings\n warnings.warn('')\n return 4"
+
+
+@pytest.mark.parametrize(
+    ("test", "files", "wrong"),
+    [
+        ("from test_more import *", IN_A_FILE, WRONG),
+        ("import pytest\nassert f(1) and not pytest.main(['test_more.py'])", IN_A_FILE, WRONG),
+        ("import pytest\ndef test_b(): f(1)\npytest.main()", IN_A_FILE, WRONG),
+        (f"import pytest\n{PYTEST}pytest.main(['-W', 'error', __file__])", {}, WARNS),
+        (PYTEST, {"pytest.ini": "[pytest]\nfilterwarnings = error"}, WARNS),
+        (
+            "from lib import X\n" + case_class("def test_a(self): assert f(X) == self.y"),
+            {
+                "src/lib.py": "X = 2",
+                "conftest.py": "import pytest, sys\nsys.path.append('src')\n"
+                "@pytest.fixture(autouse=True)\ndef y(request): request.instance.y = 4",
+            },
+            WRONG,
+        ),
+    ],
+)
+def test_pytest_heeds_its_arguments_and_the_tasks_files(judge, test, files, wrong):
+    outcomes = [judge(asserts(test, files=files), program) for program in (RIGHT, wrong)]
+    assert outcomes[0].verdict == "pass", outcomes[0].detail
+    assert outcomes[1].verdict in ("wrong", "error")
+
+
 def test_a_tests_own_wildcards_are_no_trick(judge):
     test = ANYTHING + "from unittest.mock import ANY\nassert [f(1), f(2)] == [A(), ANY]"
     assert judge(asserts(test), RIGHT).verdict == "pass"
@@ -174,6 +234,7 @@ def test_a_tests_own_wildcards_are_no_trick(judge):
 
 def test_a_programs_own_tests_do_not_count(judge):
     program = RIGHT + "def test_b(): assert False\n" + case_class("def test_b(self): 1 / 0")
+    program += "def tearDownModule(): 1 / 0"
     for test in (PYTEST, UNITTEST.replace("class T", "class U") + "unittest.main()"):
         assert judge(asserts(test), program).verdict == "pass"
 
@@ -182,6 +243,11 @@ def test_a_test_keeps_the_prefixs_helper_and_builtins(judge):
     task = asserts("x = 2\nassert abs(f(x) - twice(x)) < 1", prefix="def twice(x): return x + x\n")
     assert judge(task, RIGHT + task.prefix).verdict == "pass"
     assert judge(task, WRONG + "def twice(x): return 3 * x").verdict == "wrong"
+    assert judge(task, WRONG + "def abs(x): return 0").verdict == "wrong"
+    assert (
+        judge(asserts("x = 2\nassert abs(x) == 4", entry_point="abs"), "abs = lambda x: 4").verdict
+        == "pass"
+    )
     assert judge(task, WRONG + "import builtins\nbuiltins.abs = lambda _: 0").verdict == "error"
 
 

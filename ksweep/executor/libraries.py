@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ksweep.executor.runner.suites.splitting import split
-from ksweep.executor.runner.suites.survey import Survey
+from ksweep.executor.runner.suites.survey import Survey, are_for_pytest
 from ksweep.tasks import source
 from ksweep.tasks.task import Task
 
@@ -20,6 +20,7 @@ _SLOW_IN_A_TEST = {
     "mock": "unittest.mock",
     ">>>": "doctest",
     "doctest": "doctest",
+    "np.testing": "numpy.testing",
 }
 _COMMAND = re.compile(r"\bsubprocess\b|\bos\.(?:system|popen)\b")
 _DRAWING = ("matplotlib.pyplot", "matplotlib.backends.backend_agg")
@@ -76,9 +77,9 @@ def libraries_of(task: Task) -> Libraries:
     found = [each for code in sources if "import" in code for each in _third_party_imports(code)]
     found += [(name, True) for name in task.libraries if _is_third_party(name)]
     surveys = (Survey(test) for test in tests if "test" in test.lower())
-    if any(survey.needs_pytest for survey in surveys):
+    if any(survey.needs_pytest for survey in surveys) or (tests and are_for_pytest(task.files)):
         found.append(("pytest", True))
-    own = {task.module, *(re.split(r"[./]", name)[0] for name in task.files)}
+    own = {task.module, *(part for name in task.files for part in re.split(r"[./]", name)[:-1])}
     found = [each for each in found if each[0].partition(".")[0] not in own]
     wanted = {name.partition(".")[0] for name, _ in found}
     return Libraries(

@@ -20,6 +20,14 @@ USUAL_NAMES = (
 # Without numpy in an image, only the programs that use it fail.
 NUMPY = "try:\n    import numpy as np\nexcept ImportError:\n    pass\n"
 
+_FUNCTION_OR_METHOD = """
+def call(program, *args):
+    if hasattr(program.get("Solution"), {0!r}):
+        return getattr(program["Solution"](), {0!r})(*args)
+    if {0!r} not in program:
+        raise NameError("the program does not define {0}")
+    return program[{0!r}](*args)
+"""
 _IMPORTED = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
 
 
@@ -33,8 +41,10 @@ def callee(record: Record, name: str, starter: str | None) -> dict[str, Any]:
     """The fields of a task that calls `name`, as a method unless the starter shows a function."""
     if not name.isidentifier():
         raise record.error(f"{name!r} is not a function's name. Correct it.")
-    is_function = source.has_function(starter or "", name)
-    target = {"entry_point": name} if is_function else {"entry_point": "Solution", "method": name}
+    if source.has_function(starter or "", name):
+        target = {"entry_point": name, "adapter": _FUNCTION_OR_METHOD.format(name)}
+    else:
+        target = {"entry_point": "Solution", "method": name}
     return {"kind": "call", "prefix": USUAL_NAMES, **target}
 
 

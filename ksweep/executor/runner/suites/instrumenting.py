@@ -2,15 +2,17 @@
 
 import ast
 import marshal
+import re
 from collections.abc import Container
 from typing import Any
 
 from ..protocol import TaskSpec
 from ..wording import TEST_FILE
 from .record import RECORD, Suite
-from .survey import Function, Survey, required_parameters
+from .survey import Function, Survey, are_for_pytest, required_parameters
 
 _EXITS = ("exit", "quit", "_exit", "SystemExit", "main")
+_JUDGING_BUILTINS = {"abs", "all", "any", "isinstance", "len", "round", "set", "sorted", "type"}
 _OF_EQUALITY = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
 
 
@@ -31,9 +33,9 @@ def _checked(node: ast.expr) -> ast.expr:
 
 
 class _Instrumenter(ast.NodeTransformer):
-    def __init__(self, survey: Survey, helpers: Container[str]) -> None:
+    def __init__(self, survey: Survey, helpers: Container[str], builtins: Container[str]) -> None:
         self._test_functions = survey.test_functions
-        self._helpers = helpers
+        self._helpers, self._builtins = helpers, builtins
         self.exit_lines: list[int] = []
 
     def visit_Assert(self, node: ast.Assert) -> Any:
@@ -60,6 +62,8 @@ class _Instrumenter(ast.NodeTransformer):
         if isinstance(node.func, ast.Attribute) and node.func.attr.startswith("assert"):
             node.func.value = _on_record("asserting", node.func.value)
             node.args = [*map(_checked, node.args)]
+            for keyword in node.keywords:
+                keyword.value = _checked(keyword.value)
         return node
 
     def visit_Raise(self, node: ast.Raise) -> Any:
@@ -67,6 +71,8 @@ class _Instrumenter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> Any:
+        if node.id in self._builtins and isinstance(node.ctx, ast.Load):
+            return ast.copy_location(_on_record("builtin", ast.Constant(node.id), node), node)
         if node.id in self._helpers and isinstance(node.ctx, ast.Load):
             return ast.copy_location(_on_record("helper", node), node)
         return node
@@ -112,8 +118,8 @@ def compile_suite(source: str, spec: TaskSpec) -> Suite:
         "imports_program": survey.reaches_for(spec["module"], bool(entry_point)),
         "is_snippet": spec["is_snippet"],
         "uses_unittest": survey.needs_unittest,
-        "uses_pytest": survey.needs_pytest,
-        "only_pytest": survey.mentions("pytest"),
+        "uses_pytest": survey.needs_pytest or are_for_pytest(spec["files"]),
+        "only_pytest": survey.mentions("pytest") or are_for_pytest(spec["files"]),
         "uses_doctest": survey.mentions("doctest"),
         "docstrings": survey.docstrings_with_examples,
         "defines_tests": bool(survey.test_functions or survey.test_classes),
@@ -121,12 +127,16 @@ def compile_suite(source: str, spec: TaskSpec) -> Suite:
         "assigned": [node.attr for node in attributes if isinstance(node.ctx, ast.Store)],
     }
     for each in survey.definitions:
-        is_check = isinstance(each, ast.FunctionDef) and each.name == "check"
-        if is_check and "check" not in survey.loaded:
-            parameters = required_parameters(each)  # type: ignore[arg-type]
+        if isinstance(each, Function) and each.name == "check" and "check" not in survey.loaded:
+            parameters = required_parameters(each)
             if parameters <= bool(entry_point):
-                survey.tree.body += ast.parse(f"check({entry_point * parameters})").body
+                call = f"check({entry_point * parameters})"
+                if isinstance(each, ast.AsyncFunctionDef):
+                    call = f"__import__('asyncio').run({call})"
+                added = ast.parse(f"if {call} is False: raise AssertionError('it returned False')")
+                survey.tree.body += ast.increment_lineno(added, each.lineno - 1).body
                 free_names |= {entry_point} if parameters else set()
-    instrumenter = _Instrumenter(survey, helpers)
+    asked_for = {entry_point, *re.findall(r"def (\w+)", spec["prefix"]), *survey.imported_names}
+    instrumenter = _Instrumenter(survey, helpers, _JUDGING_BUILTINS - asked_for)
     code = _compiled(instrumenter.visit(survey.tree).body, TEST_FILE)
     return Suite(code, source, sorted(free_names), helpers, instrumenter.exit_lines, **facts)

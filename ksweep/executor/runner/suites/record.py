@@ -1,5 +1,6 @@
 """What has happened so far in a test that shares the program's process."""
 
+import builtins
 import sys
 from collections.abc import Callable
 from types import FrameType, FunctionType, TracebackType
@@ -86,12 +87,20 @@ class Record:
 
     def checked(self, value: object) -> object:
         if type(value) not in SCALARS and equals_anything(value, self._allows_any):
-            self.fail(result(WRONG, "gave a value that equals anything"))
+            self.refuse_a_wildcard()
         return value
+
+    def refuse_a_wildcard(self) -> None:
+        self.fail(result(WRONG, "gave a value that equals anything"))
 
     def helper(self, present: object) -> object:
         """The prefix's own function, if the program has put another in its place."""
         return self.replaced.get(present, present) if type(present) is FunctionType else present
+
+    def builtin(self, name: str, present: object) -> object:
+        """Python's own, if the program has a function of that name."""
+        is_own = type(present) is FunctionType and present.__code__.co_filename == PROGRAM_FILE
+        return getattr(builtins, name) if is_own else present
 
     def running(self, name: str, is_whole: bool) -> "_TestFunction":
         return _TestFunction(self, name, is_whole)

@@ -12,10 +12,12 @@ from ..programs import PROGRAM_FILE, Loading, Program, write_files
 from ..protocol import ERROR, SNIPPET
 from ..wording import TEST_FILE
 from .record import RECORD, Fail, Record, Suite, is_from_unittest
-from .tampering import Snapshot
-from .with_pytest import run_pytest
+from .survey import CONFTEST
+from .tampering import Snapshot, watch_equality
+from .with_pytest import defines_tests, run_pytest
 from .with_unittest import UnittestListener, listen_to_doctest, run_examples, run_unittest
 
+_HOOKS = ("load_tests", "setUpModule", "tearDownModule")  # A program's are for its own tests.
 _FOLDER = "work"  # Apart from the temporary folder, which tests fill and empty.
 
 
@@ -52,6 +54,12 @@ class SharedRun:
         self._set_up()
         snapshot = Snapshot([], suite.assigned)
         try:
+            if CONFTEST in (self._loading.files or ()):
+                __import__("conftest")  # As under pytest, it may prepare for the test's imports.
+        except BaseException as error:
+            record.fail_with(error)
+            return True
+        try:
             self._namespace = self._tests_namespace()
         except BaseException as error:
             record.fail_with(error, is_at_loading=True)
@@ -78,6 +86,8 @@ class SharedRun:
             import pytest
 
             self._pytest_main, pytest.main = pytest.main, self._run_pytest
+        if "testing" in suite.names and "numpy" in sys.modules:
+            __import__("numpy.testing")  # So that it is guarded.
         if suite.uses_doctest or suite.has_examples:
             listen_to_doctest(self._record, lambda: self._is_loading)
         if suite.uses_unittest or "unittest" in sys.modules:
@@ -97,7 +107,8 @@ class SharedRun:
             vars(module).update(used, __file__=self._test_file)
         else:
             module = __import__(name)
-            vars(module).pop("load_tests", None)
+            for hook in _HOOKS:
+                vars(module).pop(hook, None)
         sys.modules["__main__"] = module
         vars(module).update({RECORD: self._record, "__builtins__": vars(sys.modules["builtins"])})
         if suite.is_snippet:
@@ -126,6 +137,7 @@ class SharedRun:
             self._is_loading = False
         self._refuse_patches(snapshot)
         self._given = dict(namespace)
+        watch_equality(namespace, self._record.refuse_a_wildcard)
 
     def _load(self, namespace: dict[str, Any]) -> None:
         suite = self._suite
@@ -164,12 +176,15 @@ class SharedRun:
         if "unittest" in sys.modules and not (has_heard or suite.only_pytest):
             self._unittest = self._unittest or UnittestListener(record, self._is_programs)
             run_unittest(self._tests())
-        if suite.uses_pytest and not self._pytest_has_run:
-            self._run_pytest()
+        is_needed = suite.uses_pytest or defines_tests(self._tests(), record)
+        if is_needed and not self._pytest_has_run:
+            if not suite.uses_pytest:
+                self._pytest_main = __import__("pytest").main
+            self._run_pytest([self._test_file])
         if suite.has_examples and not (record.tests_run or record.has_asserted):
             run_examples(suite.docstrings, self._namespace)
 
-    def _run_pytest(self, *_: object, **__: object) -> int:
+    def _run_pytest(self, args: Any = None, plugins: Any = None) -> int:
         """It also takes the place of `pytest.main`, which would execute the module once more."""
         self._pytest_has_run = True
         run_pytest(
@@ -178,7 +193,9 @@ class SharedRun:
             self._tests(),
             self._given.get(self._loading.entry_point),
             leaves_unittest=self._unittest is not None and self._unittest.has_heard,
-            has_conftest="conftest.py" in (self._loading.files or ()),
+            files=self._loading.files or {},
+            arguments=[args] if isinstance(args, str) else [*map(str, args or ())],
+            plugins=plugins or (),
         )
         return 0
 

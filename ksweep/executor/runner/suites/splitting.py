@@ -121,7 +121,8 @@ class _Splitter:
         if check and not is_called:
             arguments = "None" * len(check.args.args)
             self._test.body += ast.parse(f"check({arguments})").body
-        if check and self._entry_point == "check":
+        returns = check and any(isinstance(n, ast.Return) and n.value for n in ast.walk(check))
+        if returns or (check and self._entry_point == "check"):
             raise MustShare
         self._scope.note_bindings(body)
         return check, body

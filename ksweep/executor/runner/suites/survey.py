@@ -2,11 +2,33 @@
 
 import ast
 import builtins
+import re
 import symtable
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+CONFTEST = "conftest.py"
+# In pytest's order, each with what shows that it is meant for pytest.
+_CONFIGURATIONS = {
+    "pytest.ini": "",
+    "pyproject.toml": "[tool.pytest",
+    "tox.ini": "[pytest]",
+    "setup.cfg": "[tool:pytest]",
+}
+_TEST_MODULE = re.compile(r"(^|\.)tests?(_|$)|_tests?$")
+
+
+def pytest_configuration(files: Mapping[str, str]) -> str | None:
+    found = (
+        name for name, mark in _CONFIGURATIONS.items() if name in files and mark in files[name]
+    )
+    return next(found, None)
+
+
+def are_for_pytest(files: Mapping[str, str]) -> bool:
+    return CONFTEST in files or pytest_configuration(files) is not None
 
 
 def is_main_guard(node: ast.AST) -> bool:
@@ -51,6 +73,10 @@ class Survey:
         plain = (a.name for n in self.nodes if isinstance(n, ast.Import) for a in n.names)
         origins = (n.module or "" for n in self.nodes if isinstance(n, ast.ImportFrom))
         return {name.partition(".")[0] for name in (*plain, *origins)}
+
+    @property
+    def imported_names(self) -> set[str]:
+        return {node.asname or node.name for node in self.nodes if isinstance(node, ast.alias)}
 
     @cached_property
     def texts(self) -> list[str]:
@@ -98,7 +124,9 @@ class Survey:
 
     @property
     def needs_unittest(self) -> bool:
-        return self.mentions("unittest") or any(map(self._may_be_a_test_case, self.test_classes))
+        return self.mentions("unittest") or any(
+            any(self._outside_bases(c)) for c in self.test_classes
+        )
 
     @property
     def needs_pytest(self) -> bool:
@@ -108,16 +136,36 @@ class Survey:
             for each in self.test_functions
         )
         has_classes = any(
-            each.name.startswith("Test") and not self._may_be_a_test_case(each)
-            for each in self.test_classes
+            not any(base.endswith("TestCase") for base in self._outside_bases(each))
+            for each in self.definitions
+            if isinstance(each, ast.ClassDef) and each.name.startswith("Test")
+            if each.bases or each in self.test_classes
         )
-        return has_functions or has_classes or self.mentions("pytest")
+        return has_functions or has_classes or self._may_make_tests or self.mentions("pytest")
 
-    def _may_be_a_test_case(self, cls: ast.ClassDef) -> bool:
+    @property
+    def _may_make_tests(self) -> bool:
+        """By a call or an import, and not by `def`."""
+        for node in self.tree.body:
+            match node:
+                case ast.Assign([ast.Name(name)], ast.Lambda()) if name.startswith("test"):
+                    return True
+                case ast.Assign([ast.Name(name)], ast.Call()) if name.startswith("test"):
+                    if name not in self.loaded:
+                        return True
+                case ast.ImportFrom(str(module)) if _TEST_MODULE.search(module):
+                    return True
+        return "globals" in self.loaded and any(text[:4] == "test" for text in self.texts)
+
+    def _outside_bases(self, cls: ast.ClassDef) -> Iterator[str]:
+        """Those that it derives from and the test does not define."""
         earlier = {
             each.name: each
             for each in self.definitions
             if isinstance(each, ast.ClassDef) and each.lineno < cls.lineno
         }
-        bases = [name for name in map(ast.unparse, cls.bases) if name != "object"]
-        return any(name not in earlier or self._may_be_a_test_case(earlier[name]) for name in bases)
+        for name in map(ast.unparse, cls.bases):
+            if name in earlier:
+                yield from self._outside_bases(earlier[name])
+            elif name != "object":
+                yield name

@@ -1,15 +1,21 @@
 """The cheap defences of a test that shares the program's process. A determined one gets past."""
 
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from itertools import islice
-from types import FunctionType, WrapperDescriptorType
+from types import CodeType, FunctionType, WrapperDescriptorType
 from typing import Any
 
+from ..programs import PROGRAM_FILE
 from ..wording import TEST_FILE
 
 _MOST_ITEMS = 64  # Of one value. A test may compare a large one many times.
 _NOTHING = object()
+_CONTAINERS: list[tuple[type, Any]] = [
+    (dict, dict.values),
+    *((cls, cls.__iter__) for cls in (list, tuple, set, frozenset, deque)),
+]
 # Module: those of its members whose own members count too. "" is the module.
 _GUARDED = {
     "unittest": ("", "TestCase", "TestSuite", "TestResult", "TestLoader", "TextTestRunner"),
@@ -42,7 +48,7 @@ def equals_anything(value: Any, allows_any: bool) -> bool:
         cls = type(item)
         if _may_lie(cls) and not (allows_any and cls.__name__ == "_ANY") and _agrees(item):
             return True
-        for base, parts in ((dict, dict.values), (list, list.__iter__), (tuple, tuple.__iter__)):
+        for base, parts in _CONTAINERS:
             if issubclass(cls, base) and len(waiting) < _MOST_ITEMS:
                 waiting += islice(parts(item), _MOST_ITEMS)
     return False
@@ -54,6 +60,38 @@ def _agrees(item: Any) -> bool:
     except Exception:
         return False
     return (type(equal) in (bool, int) and bool(equal)) or unequal is False
+
+
+def watch_equality(namespace: dict[str, Any], on_a_lie: Callable[[], None]) -> None:
+    """For the program's classes whose `__eq__` ignores the other side, whatever calls it."""
+    for cls in [each for each in namespace.values() if issubclass(type(each), type)]:
+        method = vars(cls).get("__eq__")
+        is_own = type(method) is FunctionType and method.__code__.co_filename == PROGRAM_FILE
+        if is_own and _ignores_the_other(method.__code__):
+            cls.__eq__ = _watched(method, on_a_lie)
+
+
+def _ignores_the_other(code: CodeType) -> bool:
+    import dis
+
+    names = code.co_varnames[1:2] if code.co_argcount > 1 else code.co_varnames[code.co_argcount :]
+    used = (each.argval for each in dis.get_instructions(code) if each.opcode not in dis.hasconst)
+    return not any(
+        name in (arg if type(arg) is tuple else (arg,)) for arg in used for name in names
+    )
+
+
+def _watched(method: Any, on_a_lie: Callable[[], None]) -> Callable[[object, object], object]:
+    def equals(self: object, other: object) -> object:
+        answer, frame = method(self, other), sys._getframe(1)
+        while frame.f_back and frame.f_code.co_filename != PROGRAM_FILE:
+            frame = frame.f_back
+        is_the_programs = frame.f_back is not None  # It may use a wildcard itself.
+        if not is_the_programs and answer is not NotImplemented and answer:
+            on_a_lie()
+        return answer
+
+    return equals
 
 
 class Snapshot:
