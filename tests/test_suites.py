@@ -232,6 +232,14 @@ def test_a_tests_own_wildcards_are_no_trick(judge):
     assert judge(asserts(test), RIGHT).verdict == "pass"
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_what_a_tests_builtin_refuses_is_wrong_and_no_error(judge, shared):
+    task = asserts("assert set(f(1)) == {1}", shared_process=shared)
+    programs = ("def f(x): pass", "def f(x): 1 / 0", "def f(x): yield 1 / 0")
+    assert [judge(task, each).verdict for each in programs] == ["wrong", "error", "error"]
+    assert judge(task, programs[0]).detail.startswith("failed `assert set(f(1)) == {1}` with Type")
+
+
 def test_a_programs_own_tests_do_not_count(judge):
     program = RIGHT + "def test_b(): assert False\n" + case_class("def test_b(self): 1 / 0")
     program += "def tearDownModule(): 1 / 0"

@@ -11,14 +11,15 @@ from typing import Any, NoReturn
 
 from .calls import Calls
 from .matrix import preparing, stepping
-from .outcomes import failure_of
+from .outcomes import Raised, failure_of, result
 from .programs import Program
-from .protocol import RAISE, RETURN, CaseResult
+from .protocol import RAISE, RETURN, WRONG, CaseResult
 from .script import run_as_main
 from .suites.shared import SharedRun
 from .suites.stand_in import StandInRun
 from .values import SCALARS, encode, kind_of
 from .wire import FrameBuffer, frame, unpack
+from .wording import exception_text
 
 DESCRIPTOR = 63  # The line to the judge, out of the way of a program's own.
 
@@ -44,6 +45,8 @@ class Candidate:
         operation, arguments = self._receive()
         try:
             reply = RETURN, encode(_OPERATIONS[operation](self, *arguments), keeps_numpy=True)
+        except Raised as raised:
+            self._send(RAISE, raised.failure)
         except BaseException as error:
             self._send(RAISE, failure_of(error))
         else:
@@ -85,10 +88,22 @@ class Candidate:
             exec(marshal.loads(imports), self._namespace)
 
     def evaluate(self, step: bytes, as_number: bool, given: bytes | None) -> object:
-        value = eval(marshal.loads(step), {"f": self._entry, "a": given and marshal.loads(given)})
+        names = {"f": self._call_entry, "a": given and marshal.loads(given)}
+        try:
+            value = eval(marshal.loads(step), names)
+        except Exception as error:
+            # As in `set(None)`: the test's own builtin has refused what the program gave.
+            in_the_step = error.__traceback__ and error.__traceback__.tb_next
+            if in_the_step and not in_the_step.tb_next and not isinstance(error, MemoryError):
+                raise Raised(result(WRONG, exception_text(error))) from None
+            raise
         cls = type(value)
         is_foreign = as_number and cls not in SCALARS and not kind_of(cls)
         return float(value) if is_foreign and hasattr(cls, "__float__") else value
+
+    def _call_entry(self, /, *arguments: object, **keywords: object) -> object:
+        """Its frame marks what the call itself raises, as for a missing parameter."""
+        return self._entry(*arguments, **keywords)
 
     def call(self, loading: Any, *arguments: object) -> object:
         self.load(loading)

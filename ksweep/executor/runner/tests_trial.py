@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from . import wording
-from .outcomes import TaskFault, result
+from .outcomes import Raised, TaskFault, result
 from .program_trial import EXHAUSTED, ProgramTrial
 from .programs import Loading
 from .protocol import ERROR, PASS, WRONG, CaseResult
@@ -93,6 +93,11 @@ class TestsTrial(ProgramTrial):
             exec(test.test, namespace)
         except MemoryError:
             raise
+        except Raised as raised:
+            if raised.failure["verdict"] != WRONG:
+                raise
+            line = wording.failing_line(source, raised.__traceback__)
+            return result(WRONG, f"failed `{line}` with {raised.failure['detail']}")
         except Exception as error:
             detail = f"failed `{wording.failing_line(source, error.__traceback__)}`"
             if not isinstance(error, AssertionError):
