@@ -21,7 +21,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -m slow --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 faults: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/seeded_faults.py $(FLAGS)
