@@ -36,7 +36,8 @@ def with_python(command: list) -> None:
 
 
 def with_ksweep(sandbox: Sandbox) -> None:
-    grading = grading_of(Task("sum", "stdio", CASES), Rules(), None)
+    # A new task each time, or the sandbox would recall the last result.
+    grading = grading_of(Task(f"sum {time.time_ns()}", "stdio", CASES), Rules(), None)
     if sandbox.judge(job_for(grading, "solution", PROGRAM), grading).verdict != "pass":
         sys.exit("ksweep failed a right program")
 
