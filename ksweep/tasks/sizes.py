@@ -11,13 +11,13 @@ _JSON_TYPES = {type(None), bool, int, float, str, list, dict}
 _MAX_DEPTH = 150
 _MAX_ITEMS = 10_000_000
 _MAX_EXPECTED_VALUE_BYTES = 30 << 20
-_LEAST_LIMIT_BYTES = min(_MAX_EXPECTED_VALUE_BYTES, MAX_EXPECTED_OUTPUT_BYTES, MAX_TASK_BYTES)
 
 
 def check_sizes(record: Record, task: Task) -> None:
     with suppress(TypeError):  # Most are far within every limit, and all at once is quicker.
         depth, items, size = _measure([*task.visible, *task.hidden])
-        if depth <= _MAX_DEPTH and items <= _MAX_ITEMS and size < _LEAST_LIMIT_BYTES:
+        least = min(_MAX_EXPECTED_VALUE_BYTES, MAX_EXPECTED_OUTPUT_BYTES, MAX_TASK_BYTES)
+        if depth <= _MAX_DEPTH and items <= _MAX_ITEMS and size < least:
             return
     total = total_items = 0
     for group, cases in (("visible", task.visible), ("hidden", task.hidden)):
