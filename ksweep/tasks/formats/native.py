@@ -34,7 +34,7 @@ def read(record: Record, task_id: str) -> Task:
     kind = record.choice("kind", KINDS, None)
     module = record.text("module") or Task.module
     if not module.isidentifier() or module == "__main__":
-        raise record.wrong_type("module", "a name that Python can import, without .py or other dots")
+        raise record.wrong_type("module", "a name that Python can import, without .py or a dot")
     task = Task(
         task_id=task_id,
         kind=kind,
