@@ -17,7 +17,7 @@ import docker
 import ksweep
 from ksweep.executor.image import import_files
 from ksweep.executor.needs import Needs
-from ksweep.executor.packages import locate_packages
+from ksweep.executor.packages import Environment
 from ksweep.executor.root_files import files_of
 from ksweep.executor.runtime import node_runtime
 
@@ -34,7 +34,7 @@ def libraries_of(programs: list[str]) -> set[str]:
 def main(name: str) -> None:
     runtime = node_runtime(Needs())
     settings = runtime.settings(private_root=False, core=None)
-    modules, versions = locate_packages(["ksweep"])
+    modules, versions = Environment().locate(["ksweep"])[:2]
     site = Path(sysconfig.get_path("purelib"))
     folded = {re.sub(r"[-.]", "_", package).lower() for package in versions}
     records = [
