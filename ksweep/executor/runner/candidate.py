@@ -5,8 +5,10 @@ Nothing here is trusted, since the program can rewrite all of it.
 
 import _socket
 import marshal
+import operator
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from .calls import Calls
@@ -27,6 +29,15 @@ _READ_BYTES = 16384
 _ROOM_FOR_FILES = _socket.CMSG_SPACE(8)
 # Bound early: a right program may patch `os`.
 _exit, _getpid, _write = os._exit, os.getpid, os.write
+
+
+def _works_with_floats(value: Any) -> bool:
+    """A `UserString` has `__float__`, and does not."""
+    for operation in (operator.sub, operator.lt):
+        with suppress(Exception):
+            operation(value, 0.0)
+            return True
+    return False
 
 
 class Candidate:
@@ -87,7 +98,7 @@ class Candidate:
         if imports:
             exec(marshal.loads(imports), self._namespace)
 
-    def evaluate(self, step: bytes, as_number: bool, given: bytes | None) -> object:
+    def evaluate(self, step: bytes, use: str, given: bytes | None) -> object:
         names = {"f": self._call_entry, "a": given and marshal.loads(given)}
         try:
             value = eval(marshal.loads(step), names)
@@ -98,8 +109,10 @@ class Candidate:
                 raise Raised(result(WRONG, exception_text(error))) from None
             raise
         cls = type(value)
-        is_foreign = as_number and cls not in SCALARS and not kind_of(cls)
-        return float(value) if is_foreign and hasattr(cls, "__float__") else value
+        if cls in SCALARS or not hasattr(cls, "__float__") or kind_of(cls):
+            return value
+        is_a_number = use == "FLOAT" or (use == "NUMBER" and _works_with_floats(value))
+        return float(value) if is_a_number else value
 
     def _call_entry(self, /, *arguments: object, **keywords: object) -> object:
         """Its frame marks what the call itself raises, as for a missing parameter."""

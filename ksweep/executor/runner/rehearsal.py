@@ -37,7 +37,7 @@ def rehearse() -> None:
     inputs = [pack([[2, 1], text]) for text in ("ab", "")]
     requests = [
         ("load", [loading, None]),
-        *(("evaluate", [marshal.dumps(step), False, None]) for step in steps),
+        *(("evaluate", [marshal.dumps(step), "VALUE", None]) for step in steps),
         ("run calls", [(loading, None, False, True), inputs, 0, len(inputs), 1.0]),
         ("run script", [loading]),
     ]

@@ -23,7 +23,7 @@ class _Split(NamedTuple):
     test: CodeType
     helpers: CodeType
     imports: bytes | None
-    steps: list[tuple[bytes, bool]]
+    steps: list[tuple[bytes, str]]
 
 
 def _test_of(task: Task, source: str) -> _Split | Suite:
@@ -35,7 +35,7 @@ def _test_of(task: Task, source: str) -> _Split | Suite:
         ):
             test, helpers, imports = (compiled(tree, wording.TEST_FILE) for tree in parts[:3])
             steps = [
-                (marshal.dumps(compile(step.expression, "<call>", "eval")), step.as_number)
+                (marshal.dumps(compile(step.expression, "<call>", "eval")), step.use)
                 for step in parts.steps
             ]
             needed = marshal.dumps(imports) if parts.imports.body else None

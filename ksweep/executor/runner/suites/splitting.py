@@ -26,12 +26,13 @@ _NOTES = "METADATA"  # HumanEval's tests have one, which no program reads.
 class Use(Enum):
     TRUTH = "its truth"
     VALUE = "its equality to a plain value"
-    NUMBER = "its size"
+    NUMBER = "its size, by an operator"
+    FLOAT = "its size, by `float`"
 
 
 class Step(NamedTuple):
     expression: ast.Expression  # Of `f`, the entry point, and `a`, the arguments of ASK.
-    as_number: bool
+    use: str  # The name of a `Use`.
 
 
 class Split(NamedTuple):
@@ -186,7 +187,7 @@ class _Splitter:
             step = ast.Call(ast.Name("bool", ast.Load()), [step], [])
         asked = [ast.Constant(len(self._steps)), *given]
         self._rewrites.append((node, ast.Call(ast.Name(ASK, ast.Load()), asked, [])))
-        self._steps.append(Step(ast.fix_missing_locations(ast.Expression(step)), use is Use.NUMBER))
+        self._steps.append(Step(ast.fix_missing_locations(ast.Expression(step)), use.name))
         return True
 
     def _as_step(self, node: ast.expr, given: list[ast.expr]) -> ast.expr:
@@ -253,7 +254,7 @@ class _Splitter:
                     return Use.NUMBER
             case ast.Call(called, arguments) if node in arguments:
                 if (scope.origin_of(called) or "").startswith(("math.isclose", "math.pow")):
-                    return Use.NUMBER
+                    return Use.FLOAT
                 if helper := scope.function_named(called):
                     definition, inside = helper
                     self._note_parents(definition)
