@@ -8,7 +8,8 @@ from ksweep.extraction.fences import open_string_after
 from ksweep.extraction.statements import bare
 
 _OPENS_CODE = re.compile(
-    r"(async )?def \w+\s*\(|class \w+\s*[(:]|@\w|try:\s*$|\w++(, \w++)*+ ?(: [\w\[\], .|]+)?= ?\S"
+    r"(async )?def \w+\s*\(|class \w+\s*[(:]|@\w|try:\s*$"
+    r"|\w++(?>(, \w++)*) ?(: [\w\[\], .|]+)?= ?\S"
     r"|import [\w.]+( as \w+)?\s*($|[,;#])|from [\w.]+ import "
 )
 _LIKE_PROSE = re.compile(
@@ -19,7 +20,7 @@ _GOES_ON_AS_CODE = re.compile(
     r"[\s#@)\]}\"'(\[{]|$"
     r"|(def|class|import|from|async|assert|del|raise|pass|global|return|yield)\b"
     r"|(if|elif|else|while|try|except|finally|with|for\b(?>.*?\bin\b))\b.*[:(\[\\]"
-    r"|[\w.]++(, ?\*?\w+)*+,?( ?(: [\w\[\], .|]+)?[-+*/|&%^<>]{0,2}= ?\S|[(\[])"
+    r"|[\w.]++(?>(, ?\*?\w+)*),?( ?(: [\w\[\], .|]+)?[-+*/|&%^<>]{0,2}= ?\S|[(\[])"
 )
 _NEIGHBOURS = re.compile(r"(?<!\w)(?=(\w++|[)\]]) (\w++)(?!\"))|(?=([)\]]) (\w++))")
 _RETURNS = re.compile(r"^[ \t]*+(return|yield)\b", re.MULTILINE)

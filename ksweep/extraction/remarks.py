@@ -11,7 +11,7 @@ _WARNS_AGAINST = re.compile(
     r"|\b(?:this|following|below)\b[^.,;]{0,30} (?:would (?:be wrong|fail)|(?:not|\w+n't) work)"
     r"|\b(?:avoid|not this|this is (?:wrong|incorrect)):\Z"
     rf"|\b(?:wrong|incorrect|buggy|broken|naive|original) {_KIND}"
-    r"(?: (?:was|is|would|be|looks?|looked|like|this|as|follows))*+\W*+\Z"
+    r"(?>(?: (?:was|is|would|be|looks?|looked|like|this|as|follows))*)\W*+\Z"
 )
 _OFFERS_AN_EXTRA = re.compile(
     r"\b(?:you|one) (?:could|can|might|may)\b|\bfor (?:example|instance)\b|\bif you\b"

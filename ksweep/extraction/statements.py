@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 _STRING_OR_COMMENT = re.compile(
     r"""#[^\n]*+|\"\"\"(?:\\.|[^\\])*?(?:\"\"\"|\Z)|'''(?:\\.|[^\\])*?(?:'''|\Z)"""
-    r"""|"(?:\\.|[^\\"\n])*+"?|'(?:\\.|[^\\'\n])*+'?""",
+    r"""|"(?>(?:\\.|[^\\"\n])*)"?|'(?>(?:\\.|[^\\'\n])*)'?""",
     re.DOTALL,
 )
 _CONTINUES = re.compile(r"[\s)\]}]|$|(else|elif|except|finally)\b")
 _DEFINITION = re.compile(r"^(?:(?:async )?def|class) (\w+)", re.MULTILINE)
-_ASSIGNMENT = re.compile(r"(\w++(?:, *+\w++)*+) *+(?::[^=\n]++)?=(?!=)")
+_ASSIGNMENT = re.compile(r"(\w++(?>(?:, *+\w++)*)) *+(?::[^=\n]++)?=(?!=)")
 _IMPORT = re.compile(r"(?:from \S+ )?import (.+)", re.DOTALL)
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*+")
 _HEADER_END = re.compile(r":[ \t]*+(?:\n|\Z|(?=\.\.\.|pass\b))")
 _LAST_LINE = re.compile(r"(\s*+(return|yield|raise|print|assert)\b.*|\S.*|\s*+)[\w)\]}\"]")
-_EMPTY_BODY = re.compile(r'(?:\s|[rR]?""|\.\.\.|pass\b|raise NotImplementedError(?:\("*\))?)*+')
+_EMPTY_BODY = re.compile(r'(?>(?:\s|[rR]?""|\.\.\.|pass\b|raise NotImplementedError(?:\("*\))?)*)')
 
 
 class Statement(NamedTuple):

@@ -16,7 +16,7 @@ _LONGEST = 44
 _FRAME = re.compile(
     r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_(?:RESPONSE|TEXT))\|>|<\|open\|>response<\|sep\|>"
 )
-_BOX = re.compile(r"<\|begin_of_box\|>((?:(?!<\|).)*+)(<\|end_of_box\|>)?", re.DOTALL)  # GLM's
+_BOX = re.compile(r"<\|begin_of_box\|>((?>(?:(?!<\|).)*))(<\|end_of_box\|>)?", re.DOTALL)  # GLM's
 
 
 def without_last_tokens(text: str) -> str:

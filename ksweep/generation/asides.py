@@ -14,7 +14,7 @@ USUAL_PROMPTS = {TESTS: "write_tests", JUDGE: "compare_programs"}
 _END_OF_RAW_TESTS = ("\n```", "\ndef ", "\nclass ", "\nif ")
 _OPEN_ASSERTION = re.compile(r"^assert\b.*\Z", re.M)
 _ASSERTION = re.compile(r"[ \t]*+(?:>>> )?(assert\b.*)")
-_STRING_OR_COMMENT = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|#.*""")
+_STRING_OR_COMMENT = re.compile(r"""'(?>(?:\\.|[^'\\])*)'|"(?>(?:\\.|[^"\\])*)"|#.*""")
 _CHOICE = re.compile(
     r"(?:(?i:answer|verdict|winner)(?: is)?\W{1,12}|\\boxed\{|\A\W{0,9})"
     r"(?:(?i:program) )?([AB])\b(?! [a-z])"

@@ -5,8 +5,8 @@ import re
 from ksweep.tasks.boxed import last_boxed
 from ksweep.tasks.fields import Record
 
-_STRING = r"""(?:'((?:\\.|[^\\'])*+)'|"((?:\\.|[^\\"])*+)")"""
-_PRINTED_LIST = re.compile(rf"\[\s*+(?:{_STRING}\s*+,?\s*+)++\]", re.DOTALL)
+_STRING = r"""(?:'((?>(?:\\.|[^\\'])*))'|"((?>(?:\\.|[^\\"])*))")"""
+_PRINTED_LIST = re.compile(rf"\[\s*+(?>(?:{_STRING}\s*+,?\s*+)+)\]", re.DOTALL)
 
 
 def strings_in(text: str) -> list[str] | None:

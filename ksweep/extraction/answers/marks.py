@@ -39,8 +39,8 @@ _ANOTHERS = re.compile(
 )
 _OPENING = re.compile(
     r"[ \t*:]*+(?:\n\s*+(?:[->*] |```\w*+\s)?)?\s*+"
-    r"(?:(?:therefore|thus|then|indeed|clearly|likely|most likely|probably|definitely|simply|either"
-    r"|still|actually|I think(?: it is| it's)?|the (?=option|choice|letter))[, ]*+)*+"
+    r"(?>(?:(?:therefore|thus|then|indeed|clearly|likely|most likely|probably|definitely|simply"
+    r"|either|still|actually|I think(?: it is| it's)?|the (?=option|choice|letter))[, ]*+)*)"
 )
 _LIST_ITEM = re.compile(r"\s*+(?<=\n)1[.)] ")
 _DECORATION = "*_\"'`\u201c\u201d\u00ab\u00bb \t"

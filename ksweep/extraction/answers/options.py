@@ -27,7 +27,7 @@ _LABELLED_LINE = re.compile(r"^[ \t*#-]*+(?=\(?[A-J][).:][ *]|\(?[A-J][).*]*+[ \
 _RIGHT = r"(?:correct|right|best|true|closest|most \w+|only \w+|final)"
 _IS_RIGHT = re.compile(
     rf"({LETTER})(?:, [^,.\n]{{1,80}},| \([^()\n]{{1,80}}\))? (?:is|must be|seems) "
-    r"(?:(?:the|my|indeed|therefore|clearly) )*+(?:correct|right|best|answer|closest)\b"
+    r"(?>(?:(?:the|my|indeed|therefore|clearly) )*)(?:correct|right|best|answer|closest)\b"
     r"(?! (?:only|if|when|angle)\b|\?)"
 )
 _CHOOSES = re.compile(

@@ -14,33 +14,34 @@ class Found(NamedTuple):
 
 
 FORMULA = re.compile(
-    r"\$\$([^$]{1,1000}+)\$\$|\\\[((?:(?!\\[\[\]]).|(?<=\\)\\\[){1,1000}+)\\\]"
-    r"|\\\(((?:(?!\\[()]).){1,1000}+)\\\)"
-    r"|(?<![\w)])([(\[]-?[\d./]++(?:, ?-?[\d./]++)++[)\]])"  # A point, or an interval.
-    r"|(?<!\\)\$((?:\\\$|[^$\n]){1,1000}+)(?<![\\ ])\$(?!\d)",
+    r"\$\$([^$]{1,1000}+)\$\$|\\\[((?>(?:(?!\\[\[\]]).|(?<=\\)\\\[){1,1000}))\\\]"
+    r"|\\\(((?>(?:(?!\\[()]).){1,1000}))\\\)"
+    r"|(?<![\w)])([(\[]-?[\d./]++(?>(?:, ?-?[\d./]++)+)[)\]])"  # A point, or an interval.
+    r"|(?<!\\)\$((?>(?:\\\$|[^$\n]){1,1000}))(?<![\\ ])\$(?!\d)",
     re.DOTALL,
 )
 SENTENCE_END = re.compile(r"[.!?](?<![ap]\.m\.)[*_]*+(?:\s|$)|[\n\u3002]")
 REASON = re.compile(r",? (?:because|since|as|which|where|when|who)\b")
-_DIGITS = r"(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d++)?"
+_DIGITS = r"(?:\d++(?>(?:,\d{3}(?!\d))*)(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d++)?"
 _PART = "[\u00bc-\u00be\u2150-\u215e]"  # Fractions that are one character.
 _SIGN = r"(?:[√π]|\\(?:[dt]?frac|sqrt|pi)(?![A-Za-z]))"
 # A number, with whatever mathematics is written on to it.
 _NUMBER = (
     rf"\\?\$?-?(?:{_DIGITS}(?:(?: \d++)?/\d++|:\d++| ?{_PART}| (?=\\[dt]?frac))?|{_SIGN}|{_PART})"
-    rf"(?:{_SIGN}|(?:\^-?|/|(?<=[√πct]))\d++|/(?={_SIGN})|[²³]"
-    r"|\^?\{(?:[^{}]|\{[^{}]{0,99}+\}){0,99}+\})*+"
+    rf"(?>(?:{_SIGN}|(?:\^-?|/|(?<=[√πct]))\d++|/(?={_SIGN})|[²³]"
+    r"|\^?\{(?>(?:[^{}]|\{[^{}]{0,99}+\}){0,99})\})*)"
 )
 _POWER = r"(?:\^-?\w++|\^[{(][^{}()]{1,40}+[})]|[²³])"
 _TERM = (
-    rf"(?:{_NUMBER}(?:[a-z](?={_POWER}| ?[-+])|[nxyz]\b)?+{_POWER}?+|[a-z](?![\w']){_POWER}?+"
-    rf"|(?:sqrt)?\((?:[-+*/^ \d]|[a-z](?![a-z])){{1,40}}+\){_POWER}?+)"
+    rf"(?:{_NUMBER}(?>(?:[a-z](?={_POWER}| ?[-+])|[nxyz]\b)?)(?>{_POWER}?)"
+    rf"|[a-z](?![\w'])(?>{_POWER}?)"
+    rf"|(?:sqrt)?\((?>(?:[-+*/^ \d]|[a-z](?![a-z])){{1,40}})\)(?>{_POWER}?))"
 )
 _OPERATOR = (
     r"(?: [-+*/\u00d7\u00b7] | x (?=\$?\d)|[+*\u00d7]|(?<=[a-z)])[-/](?=[\d(])|/(?=[a-z]\b))"
 )
 _VALUE = re.compile(
-    rf"(?<![A-Za-z\d.^])-?{_TERM}(?:{_OPERATOR}{_TERM})*+"
+    rf"(?<![A-Za-z\d.^])-?{_TERM}(?>(?:{_OPERATOR}{_TERM})*)"
     r"(?:\\?%|°| (?:percent|hundred|thousand|[mb]illion|trillion)| ?[ap]\.?m\b\.?)?"
 )
 _IS_A_NUMBER = re.compile(rf"\d|{_SIGN}|{_PART}")
@@ -82,7 +83,7 @@ _EQUALS = re.compile(r"(?: [a-z]+)? ?= ?")
 _CONTEXT = re.compile(
     r"(?: [a-z]+){0,3} (?:for|in|after|per|over|during|on|across)(?: (?:the|all|all the|her|his))? "
 )
-DENIAL = r"(?:\bnot|n't|\bnever|\bcannot|\bnor)(?: (?:be|equal|to|exactly))*+"
+DENIAL = r"(?:\bnot|n't|\bnever|\bcannot|\bnor)(?>(?: (?:be|equal|to|exactly))*)"
 SUPPOSITION = (
     r"(?:\b(?:if|whether|suppose|assume)|(?:not|n't|might|may) (?:think|say|believe|true))"
     r"(?: that)? (?:the|our|my) (?:final )?"

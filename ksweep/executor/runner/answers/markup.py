@@ -79,7 +79,7 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         # A label, as in "Minimum: 2", and a joining word that shares its braces with a unit.
         (r"\\text\{([^{}]+?),? (and|or) ?\}(?=.*\d)", r"\\text{\1} \\text{\2}"),
         (r"(?<![\w}])\\text\{,? ?[A-Za-z][A-Za-z ]{2,}(?:(?::| is| are) ?\}|\} ?:)(?= ?\S)", " "),
-        (r"(?:^|(?<=[,;]))(?: ?[A-Za-z]{3,}+)++: (?=[-\d\\(])", " "),
+        (r"(?:^|(?<=[,;]))(?>(?: ?[A-Za-z]{3,}+)+): (?=[-\d\\(])", " "),
     )
 ]
 _SET_BY_CONDITION = re.compile(
