@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from . import kernel, values, wording
 from .calls import DIGEST, FAILURE, HEADER, RECORDS, VALUE
 from .compare import DIGEST_BYTES, PYTHON
-from .outcomes import Raised, TaskFault, result
+from .outcomes import TaskFault, result, unless_it_raises
 from .program_trial import (
     EXHAUSTED,
     TRIES,
@@ -84,13 +84,9 @@ class CallTrial(InputsTrial):
 
     def _grade_record(self, case: Any, record: Record) -> CaseResult:
         if record.kind == DIGEST:
-            if "digest" not in case:  # Equal values can differ in size.
-                case = {
-                    "digest": self._task.normalise(self._task.with_expected(case)["expected"], {})[
-                        1
-                    ]
-                }
-            is_same = record.content == case["digest"]
+            if (digest := case.get("digest")) is None:  # Equal values can differ in size.
+                _, digest = self._task.normalise(self._task.with_expected(case)["expected"], {})
+            is_same = record.content == digest
             outcome = result(PASS) if is_same else result(WRONG, "gave a large value that differs")
             outcome["output"] = record.content
             return outcome
@@ -140,14 +136,11 @@ class CallTrial(InputsTrial):
         session, watch = self._open_session(), self._watch
 
         def ask() -> CaseResult:
-            try:
-                session.request("run calls", setup, inputs, *span, files=files)
-            except Raised as raised:
-                return raised.failure
+            session.request("run calls", setup, inputs, *span, files=files)
             watch.allow_for_message(os.fstat(self._records or 0).st_size - self._read)
             return result(PASS)
 
-        outcome = self._watched(ask, spare=turn)
+        outcome = self._watched(partial(unless_it_raises, ask), spare=turn)
         records = self._new_records(wanted, outcome["cpu"] if wanted == 1 else None)
         if watch.process_ended:
             status = self._end_process()
@@ -164,11 +157,14 @@ class CallTrial(InputsTrial):
         has_finished = len(records) == wanted or self._last_cpu > turn
         return records[: len(records) - has_finished], outcome, False
 
+    @property
+    def _takes_digests(self) -> bool:
+        return self._task.spec["compare"] == PYTHON and not self._task.spec["checker"]
+
     def _setup(self) -> tuple[object, ...]:
         spec = self._task.spec
-        digests = spec["compare"] == PYTHON and not spec["checker"]
         reseeds = self._may_leave_state or "random" in spec["prefix"] + self._text
-        return self._lean_loading, self._task.adapter, digests, reseeds
+        return self._lean_loading, self._task.adapter, self._takes_digests, reseeds
 
     def _next_inputs(self, cases: Sequence[Any], start: int) -> range:
         """A case with a time limit of its own goes alone."""
@@ -195,7 +191,7 @@ class CallTrial(InputsTrial):
                 break
             self._last_cpu = seconds = min(seconds, limit) if cpu is None else cpu
             content = data[start - length : start]
-            if kind == VALUE or (kind == DIGEST and length == DIGEST_BYTES and self._setup()[2]):
+            if kind == VALUE or (kind == DIGEST and length == DIGEST_BYTES and self._takes_digests):
                 records.append(tuple.__new__(Record, (kind, seconds, content)))
             else:
                 records.append(_failure_in(kind, content) | {"cpu": seconds})

@@ -9,13 +9,11 @@ import struct
 import time
 from typing import Any
 
-import msgpack
-
 from .compare import NotData, digest_of_large
 from .outcomes import failure_of
 from .programs import Program, adapter_from
 from .values import encode
-from .wire import TooLarge, pack, unpack_big_integer
+from .wire import TooLarge, pack, unpack
 
 RECORDS = 62  # Their descriptor, out of the way of a program's own.
 HEADER = struct.Struct("<BfI")  # A record's kind, its case's CPU time, and its length.
@@ -53,12 +51,7 @@ class Calls:
             last = now
 
     def _output(self, packed: bytes) -> object:
-        arguments = msgpack.unpackb(
-            packed,
-            ext_hook=unpack_big_integer,
-            unicode_errors="surrogatepass",
-            strict_map_key=False,
-        )
+        arguments = unpack(packed, text_keys=False)
         if self._reseeds:
             self._program.prepare()
         namespace = self._program.in_a_new_module()

@@ -90,10 +90,7 @@ class Candidate:
 
     def load(self, loading: Any, imports: bytes | None = None) -> None:
         """`imports` are a test's, which a program in one file with it would see."""
-        self._namespace.clear()  # Its functions refer back to it, so it would stay.
-        program = Program(loading)
-        program.prepare()
-        self._namespace = program.in_a_new_module()
+        program = self._run_afresh(loading)
         self._entry: Any = program.loading.entry_point and program.entry_in(self._namespace)
         if imports:
             exec(marshal.loads(imports), self._namespace)
@@ -129,9 +126,14 @@ class Candidate:
         self._calls.run(*span)
 
     def load_for_a_row(self, loading: Any) -> None:
+        self._run_afresh(loading)
+
+    def _run_afresh(self, loading: Any) -> Program:
+        self._namespace.clear()  # Its functions refer back to it, so it would stay.
         program = Program(loading)
         program.prepare()
         self._namespace = program.in_a_new_module()
+        return program
 
     def take_steps(self, steps: bytes, row: bytes, rules: dict[str, Any]) -> None:
         stepping.take_steps(self._namespace, steps, row, rules)

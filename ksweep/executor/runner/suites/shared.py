@@ -17,7 +17,8 @@ from .tampering import Snapshot, watch_equality
 from .with_pytest import defines_tests, run_pytest
 from .with_unittest import UnittestListener, listen_to_doctest, run_examples, run_unittest
 
-_HOOKS = ("load_tests", "setUpModule", "tearDownModule")  # A program's are for its own tests.
+MODULE_HOOKS = ("load_tests", "setUpModule", "tearDownModule")  # A program's serve its own tests.
+
 _FOLDER = "work"  # Apart from the temporary folder, which tests fill and empty.
 
 
@@ -107,7 +108,7 @@ class SharedRun:
             vars(module).update(used, __file__=self._test_file)
         else:
             module = __import__(name)
-            for hook in _HOOKS:
+            for hook in MODULE_HOOKS:
                 vars(module).pop(hook, None)
         sys.modules["__main__"] = module
         vars(module).update({RECORD: self._record, "__builtins__": vars(sys.modules["builtins"])})

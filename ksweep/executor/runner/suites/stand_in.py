@@ -6,7 +6,7 @@ from typing import Any
 
 from ..protocol import CaseResult
 from .record import Fail
-from .shared import SharedRun
+from .shared import MODULE_HOOKS, SharedRun
 
 
 class StandInRun(SharedRun):
@@ -33,6 +33,6 @@ class StandInRun(SharedRun):
             namespace[name] = import_module(name) if is_module else self._mock(name)
 
     def _mock(self, name: str) -> object:
-        if name.startswith("__") or name in ("load_tests", "setUpModule", "tearDownModule"):
+        if name.startswith("__") or name in MODULE_HOOKS:
             raise AttributeError(name)
         return getattr(self._mocks, f"the_{name}")
