@@ -121,9 +121,11 @@ class Executor:
     def send(self, jobs: Sequence[Job], gradings: Mapping[bytes, Grading]) -> None:
         self.held.update({job.key: job for job in jobs})
         needed = {key: gradings[key] for key in {job.grading for job in jobs}}
-        is_new = not all(key in self._sent for key in needed)
-        in_use = {job.grading for job in self.held.values()} if is_new else ()
-        new, forget = self._sent.admit(needed, keep=in_use) if is_new else ({}, [])
+        new: dict[bytes, Grading] = {}
+        forget: list[bytes] = []
+        if not all(key in self._sent for key in needed):
+            in_use = {job.grading for job in self.held.values()}
+            new, forget = self._sent.admit(needed, keep=in_use)
         packed = pack(jobs)
         size = len(packed) + sum(grading.size for grading in new.values())
         self._patience, self._silent_for = _SILENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND, 0.0

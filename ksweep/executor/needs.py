@@ -42,7 +42,7 @@ class Needs:
         """The `others` in the file count too, so that no verdict depends on which are chosen."""
         named = {task.task_id: libraries_of(task) for task in tasks}
         every = [*named.values(), *(libraries_of(t) for t in others if t.task_id not in named)]
-        uses = Counter(name for each in named.values() for name in each.preloaded)
+        used = {name for each in named.values() for name in each.preloaded}
         packages = Counter(
             top for each in named.values() for top in {n.partition(".")[0] for n in each.preloaded}
         )
@@ -55,7 +55,7 @@ class Needs:
             algebra=any(task.kind == "answer" for task in tasks),
             libraries=sorted({name for each in every for name in each.wanted}),
             commands=any(each.runs_commands for each in every),
-            task_imports=sorted(name for name in uses if is_common[name.partition(".")[0]]),
+            task_imports=sorted(name for name in used if is_common[name.partition(".")[0]]),
         )
 
 
