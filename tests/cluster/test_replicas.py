@@ -143,6 +143,39 @@ def test_a_lone_replica_that_begins_to_fail_everything_is_restarted_if_that_help
     assert len(cluster.starts) == 2
 
 
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize(("count", "concurrency"), [(1, 2), (2, 2), (2, 4), (3, 24)])
+def test_replicas_that_break_in_turn_or_all_at_once_cost_no_draw(seed, count, concurrency):
+    choices, broken, replied = random.Random(seed), set(), Counter()
+
+    def script(each):
+        if choices.random() < 0.02 and replied.total() < 500:
+            working = [start for start in cluster.starts if replied[start]]
+            broken.update(choices.sample(working[-count:], min(len(working), count)))
+        if choices.random() < 0.3:
+            return None
+        report = each.answer(choices.randrange(4), Refusal("CUDA") if each in broken else REPLY)
+        replied[each] += len(report.outcomes) * (each not in broken)
+        return report
+
+    cluster = Cluster(script, count, concurrency)
+    assert (cluster.ask(600), cluster.error) == (dict.fromkeys(range(600), REPLY), None)
+    assert len(cluster.starts) > count
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_bursts_of_requests_that_are_always_refused_cost_one_restart_each_at_most(count):
+    def script(each):
+        return each.answer(1, Refusal("no") if each.held and each.held[0] // 50 % 2 else REPLY)
+
+    cluster = Cluster(script, count)
+    outcomes = cluster.ask(600)
+    assert {key for key in outcomes if outcomes[key] != REPLY} == {
+        key for key in range(600) if key // 50 % 2
+    }
+    assert (len(outcomes), len(cluster.starts) <= 2 * count) == (600, True)
+
+
 def test_a_lone_replica_is_not_restarted_for_refusals_among_its_replies():
     def script(each):
         return each.answer(1, Refusal("no") if each.held and each.held[0] % 5 else REPLY)

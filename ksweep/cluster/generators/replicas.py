@@ -7,11 +7,12 @@ each request has one outcome.
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol
 
 from ksweep.cluster.generators.backlog import Backlog
+from ksweep.cluster.generators.refusals import Refusals
 from ksweep.generation.arms import Model
 from ksweep.generation.messages import FatalModelError, Refusal, Reply, Request
 from ksweep.generation.replica import Report
@@ -20,7 +21,6 @@ from ksweep.generation.servers.failure import ReplicaFailure
 
 _PAUSES_SECONDS = (0, 0.5, 2, 4, 8)  # After each loss without a reply. One more is the last.
 _MOST_FAILED_STARTS = 3
-_MOST_WRONG_REFUSALS = 3
 _STEADY_SECONDS = 60  # A replica that has idled so long has shown that it can stay up.
 _WAIT_SECONDS = 0.25
 
@@ -47,7 +47,6 @@ class Replica(Generic[Key]):
     replies: int = 0
     losses: int = 0
     losses_in_a_row: int = 0
-    wrong_refusals: int = 0  # In a row: of requests that another replica then answered.
     failed_starts: list[str] = field(default_factory=list)  # The nodes, since it was last ready.
     failure: ReplicaFailure | None = None  # The latest.
 
@@ -89,14 +88,10 @@ class ReplicaSet(Generic[Key]):
         self.printed = ""  # By a server that cannot start. Not in the error, which may be stored.
         self._actors = actors
         self._backlog: Backlog[Key] = Backlog()
-        self._refused_by: dict[Key, tuple[Replica[Key], Any]] = {}  # With its generator then.
-        self._for_another: list[Key] = []
-        # A lone replica's refusals since its last reply. Its engine may have died under it.
-        self._doubted: list[tuple[Key, Refusal]] = []
-        self._restarts_may_help = not model.base_urls
+        self._refusals: Refusals[Key] = Refusals(len(places) > 1, can_restart=not model.base_urls)
         self._outcomes: list[tuple[Key, Reply | Refusal]] = []
         self._error: FatalModelError | None = None
-        self._is_open = self._was_asked = False
+        self._was_asked = False
         self._had_a_node_at = time.monotonic()
 
     @property
@@ -137,7 +132,8 @@ class ReplicaSet(Generic[Key]):
             generator = replica.generator
             if generator and (report := generator.receive(generator.call in finished)):
                 self._hear(replica, report)
-        outcomes, self._outcomes = self._outcomes, []
+        outcomes = [*self._outcomes, *self._refusals.final]
+        self._outcomes, self._refusals.final = [], []
         for key, _ in outcomes:
             del self.held[key]
         self._backlog.forget(key for key, _ in outcomes)
@@ -210,13 +206,12 @@ class ReplicaSet(Generic[Key]):
                 self._give(replica, self._backlog.take(min(room, fair)))
 
     def _deal_refused(self, free: Sequence[Replica[Key]]) -> None:
-        keys, self._for_another = self._for_another, []
-        for key in keys:
-            refuser, _ = self._refused_by[key]
-            if others := [replica for replica in free if replica is not refuser]:
+        refused, self._refusals.for_another = self._refusals.for_another, []
+        for key, refuser in refused:
+            if others := [replica for replica in free if replica.generator is not refuser]:
                 self._give(min(others, key=lambda replica: len(replica.held)), [key])
-            elif any(replica is not refuser for replica in self.in_state("starting", "ready")):
-                self._for_another.append(key)
+            elif any(each.generator is not refuser for each in self.in_state("starting", "ready")):
+                self._refusals.for_another.append((key, refuser))
             else:
                 self._backlog.add([key])
 
@@ -225,80 +220,47 @@ class ReplicaSet(Generic[Key]):
         replica.unsent += keys
 
     def _hear(self, replica: Replica[Key], report: Report[Key]) -> None:
-        self._note_outcomes(replica, report.outcomes)
+        start, refusals = replica.generator, self._refusals
+        for key, outcome in report.outcomes:
+            del replica.held[key]
+            if isinstance(outcome, Refusal):
+                refusals.note_refusal(start, key, outcome)
+                continue
+            replica.replies += 1
+            replica.losses_in_a_row = 0
+            refusals.note_reply(start, key)
+            self._outcomes.append((key, outcome))
         self._error = self._error or report.error
         if report.failure:
             self._lose(replica, report.failure)
-        elif replica.wrong_refusals >= _MOST_WRONG_REFUSALS:
-            self._lose(replica, ReplicaFailure("it fails requests that other replicas answer"))
-        elif self._doubted and not replica.held:
-            if len(self._doubted) >= min(2 * replica.share, _MOST_WRONG_REFUSALS):
-                reason = self._doubted[-1][1].reason
-                self._lose(
-                    replica, ReplicaFailure(f"it has begun to fail every request ({reason})")
-                )
-            self._believe_refusals()
+        elif problem := refusals.why_broken(start, 2 * replica.share, not replica.held):
+            self._lose(replica, ReplicaFailure(problem))
         elif report.is_ready and replica.state == "starting":
-            self._admit(replica, report.is_open)
-        elif report.is_ready and not replica.held and replica.is_steady:
-            replica.losses_in_a_row = 0
+            self._admit(replica)
+        elif report.is_ready and not replica.held:
+            if not (self._backlog or refusals.for_another or any(r.held for r in self.replicas)):
+                refusals.believe(start)  # No request is left that could show it to be broken.
+            if replica.is_steady:
+                replica.losses_in_a_row = 0
 
-    def _note_outcomes(
-        self, replica: Replica[Key], outcomes: Iterable[tuple[Key, Reply | Refusal]]
-    ) -> None:
-        for key, outcome in outcomes:
-            del replica.held[key]
-            refusal = self._refused_by.pop(key, None) if self._refused_by else None
-            if not isinstance(outcome, Refusal):
-                replica.replies += 1
-                replica.losses_in_a_row = replica.wrong_refusals = 0
-                if refusal and refusal[0] is not replica and refusal[0].generator is refusal[1]:
-                    refusal[0].wrong_refusals += 1
-                if self._doubted:
-                    self._believe_refusals()
-            elif refusal or outcome.too_long:
-                self._restarts_may_help &= not refusal
-            elif len(self.replicas) > 1:
-                # A replica with a broken GPU fails fast, and would lose most of the draws.
-                self._refused_by[key] = replica, replica.generator
-                self._for_another.append(key)
-                continue
-            elif replica.replies and self._restarts_may_help:
-                self._doubted.append((key, outcome))
-                continue
-            self._outcomes.append((key, outcome))
-
-    def _believe_refusals(self) -> None:
-        self._outcomes += self._doubted
-        self._doubted = []
-
-    def _admit(self, replica: Replica[Key], is_open: bool) -> None:
+    def _admit(self, replica: Replica[Key]) -> None:
         replica.become("ready")
         replica.failed_starts = []
         self.working_commands.add(replica.command)
         if not self.model.base_urls:
             where = self._where(replica)
             _log.info("Model %s: replica %d is ready%s.", self.model.key, replica.number, where)
-        if is_open and not self._is_open:
-            self._is_open = True
-            _log.warning(
-                "Model %s: its server answers without a key, so other users of its machine can "
-                "use it. Have it listen on {socket} instead of {port}.",
-                self.model.key,
-            )
 
     def _lose(self, replica: Replica[Key], failure: ReplicaFailure) -> None:
         generator, was_ready = replica.generator, replica.state == "ready"
         generator.end()
-        self._refused_by |= {key: (replica, generator) for key, _ in self._doubted}
-        self._backlog.add(key for key, _ in self._doubted)
-        self._doubted = []
+        self._backlog.add(self._refusals.note_loss(generator))
         for key in self._backlog.note_loss(replica.held):
-            self._refused_by.pop(key, None)
+            self._refusals.forget(key)
             why = f"its replica was lost again and again while it answered ({failure.problem})"
             self._outcomes.append((key, Refusal(why)))
         replica.generator, replica.held, replica.unsent = None, {}, []
-        replica.failure, replica.wrong_refusals = failure, 0
+        replica.failure = failure
         replica.losses += 1
         replica.losses_in_a_row += 1
         self.failures[replica.node_id] += 1
