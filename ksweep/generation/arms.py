@@ -36,6 +36,7 @@ class Model:
     base_urls: tuple[str, ...] = field(default=(), repr=False)
     serve: tuple[str, ...] = field(default=(), repr=False)
     serve_on: tuple[int, ...] = ()  # Nodes of a Slurm job, numbered from 0.
+    open_port: bool = False  # Other users of its node may reach the server.
     generator: str | None = None
     gpus: float | None = None  # For each replica. None: none is reserved, and none is hidden.
     replicas: int | None = None

@@ -40,7 +40,6 @@ class Report(NamedTuple, Generic[Key]):
     is_ready: bool = False
     failure: ReplicaFailure | None = None  # Another start may do better.
     error: FatalModelError | None = None  # No other replica would.
-    is_open: bool = False  # To other users of its node.
 
 
 class RunningReplica(Generic[Key]):
@@ -51,7 +50,7 @@ class RunningReplica(Generic[Key]):
         self._server: Server | None = None
         self._queue: RequestQueue[Key] | None = None  # While it is ready.
         self._failure: ReplicaFailure | None = None
-        self._is_open = self._is_failing = False
+        self._is_failing = False
         self._has_started = threading.Event()
         self._held, self._heard_at, self._silent_for = 0, time.monotonic(), 0.0
         self._access = launch.access
@@ -63,7 +62,7 @@ class RunningReplica(Generic[Key]):
         """It is sent requests only once it has said that it is ready."""
         if self._queue is None:
             self._has_started.wait(wait and _LOADING_WAIT_SECONDS)
-            return Report((), self._queue is not None, self._failure, None, self._is_open)
+            return Report((), self._queue is not None, self._failure)
         outcomes, error = self._queue.exchange(requests, wait)
         now = time.monotonic()
         if outcomes or not self._held:
@@ -76,7 +75,7 @@ class RunningReplica(Generic[Key]):
             # What fails now is not the request's fault.
             replies = [each for each in outcomes if isinstance(each[1], Reply)]
             return Report(replies, True, self._failure)
-        return Report(outcomes, True, None, error, self._is_open)
+        return Report(outcomes, True, None, error)
 
     def close(self) -> None:
         if self._server:
@@ -119,7 +118,8 @@ class RunningReplica(Generic[Key]):
     def _ready_queue(self) -> RequestQueue[Key]:
         if self._server:
             self._server.wait_until_ready()
-            self._is_open = self._server.is_open_to_other_users()
+            self._server.shut_out_other_users()
+            self._access = self._server.access
         queue: RequestQueue[Key] = RequestQueue(self._access)
         if not queue.has_started.wait(seconds := self._model.serve_timeout):
             raise ReplicaFailure(f"it was not imported in {seconds:g} s", "Raise serve_timeout")

@@ -10,7 +10,7 @@ from asking import BY_DEFAULT, access, ask
 from helpers import ROOT, slow, wait_until
 
 from ksweep.generation.servers import preflight
-from ksweep.generation.servers.starting import free_port
+from ksweep.generation.servers.ports import free_port
 from ksweep.tasks.samples.logprobs import LOGPROB_FACTS
 
 MODEL = ROOT / ".venv-model" / "smollm.gguf"

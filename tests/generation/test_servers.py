@@ -1,7 +1,9 @@
 """A replica on its node, without Ray: real processes, around a STAND-IN model."""
 
+import errno
 import os
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -17,6 +19,7 @@ from model_faults import SERVE, add_model, asked_in
 
 from ksweep import InputError, Request
 from ksweep.generation.replica import Launch, RunningReplica
+from ksweep.generation.servers import ports
 from ksweep.generation.servers.starting import on_loopback
 from ksweep.generation.sources import root_of, sources_of
 
@@ -49,7 +52,7 @@ def report_with(replica, field):
 
 
 def working_server(replica, folder):
-    assert not report_with(replica, "is_ready").is_open
+    report_with(replica, "is_ready")
     [(_, reply)] = (
         replica.exchange([(0, REQUEST)], 0).outcomes or report_with(replica, "outcomes").outcomes
     )
@@ -77,9 +80,83 @@ def test_a_server_on_a_socket_is_in_a_folder_that_only_we_can_enter(tmp_path):
     assert not os.path.exists(folder)
 
 
-def test_a_server_that_wants_no_key_is_named(tmp_path):
-    with serving(tmp_path, f"unset VLLM_API_KEY; {SERVE} {{port}}") as replica:
-        assert report_with(replica, "is_ready").is_open
+KEYLESS = f"unset VLLM_API_KEY; {SERVE} {{port}}"
+
+
+def port_of(server):
+    [port] = {each.laddr.port for each in server.net_connections() if each.status == "LISTEN"}
+    return port
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        KEYLESS,
+        f"export OWNED_BY=vllm; {SERVE} {{port}}",
+        f"sh -c 'sleep 600; :' $KSWEEP_SERVER_KEY & {SERVE} {{port}}",
+    ],
+    ids=["ignores its key", "vLLM", "shows its key"],
+)
+def test_a_server_that_its_key_does_not_protect_answers_only_us(tmp_path, command):
+    with serving(tmp_path, command) as replica:
+        address = "127.0.0.1", port_of(working_server(replica, tmp_path))
+        for source in ("127.0.0.1", "127.9.9.9"):
+            with pytest.raises(TimeoutError):
+                socket.create_connection(address, 0.3, (source, 0))
+
+
+@pytest.mark.parametrize(("host", "peer"), [("::1", "::1"), ("::ffff:127.0.0.1", "127.0.0.1")])
+def test_an_ipv6_port_is_locked_too(host, peer):
+    with socket.socket(socket.AF_INET6) as listener:
+        try:
+            listener.bind((host, 0))
+        except OSError:
+            pytest.skip("this machine has no IPv6")
+        listener.listen()
+        address = peer, listener.getsockname()[1]
+        socket.create_connection(address, 5).close()
+        ports.lock(address[1], b"secret", [os.getpid()])
+        with pytest.raises(TimeoutError):
+            socket.create_connection(address, 0.3)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_the_lock_waits_for_a_warm_up_and_ends_only_other_users_connections(tmp_path):
+    (tmp_path / "warming-up").touch()
+    with serving(tmp_path, f"echo $$ > pid; {KEYLESS}") as replica:
+        pid = wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+        server = psutil.Process(int(pid))
+        wait_until(lambda: any(each.status == "LISTEN" for each in server.net_connections()))
+        with socket.socket() as ours, socket.socket() as theirs:
+            os.fchown(theirs.fileno(), 65534, -1)
+            for each in (ours, theirs):
+                each.settimeout(30)
+                each.connect(("127.0.0.1", port_of(server)))
+            assert not replica.exchange([], 1).is_ready
+            (tmp_path / "warming-up").unlink()
+            working_server(replica, tmp_path)
+            ours.sendall(b"GET /v1/models HTTP/1.0\r\n\r\n")
+            assert (ours.recv(12), theirs.recv(12)) == (b"HTTP/1.0 200", b"")
+
+
+def test_a_port_that_another_process_holds_cannot_be_locked():
+    with socket.create_server(("127.0.0.1", 0)) as held, pytest.raises(OSError, match="holds"):
+        ports.lock(held.getsockname()[1], b"secret", [os.getppid()])
+
+
+def test_an_open_server_that_cannot_be_locked_is_refused_unless_the_user_allows_it(
+    tmp_path, monkeypatch
+):
+    def as_in_a_container(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(ports, "_copy_descriptor", as_in_a_container)
+    with serving(tmp_path, KEYLESS) as replica:
+        failure = report_with(replica, "failure").failure
+    assert "cannot be locked (Operation not permitted)" in failure.problem
+    assert "{socket}" in failure.fix and "open_port" in failure.fix
+    with serving(tmp_path, KEYLESS, open_port=True) as replica:
+        socket.create_connection(("127.0.0.1", port_of(working_server(replica, tmp_path)))).close()
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """A STAND-IN for a model that is quick to start: `generate`, or a server at a port or a socket.
 
 Copy it beside a sweep file. It notes each request in asked.log there, and obeys files there:
-`pace` holds its seconds per reply, `broken-PID` and `hung-PID` spoil one process, and each
-`doomed-*` file kills one server as it loads. A reply depends only on its request.
+`pace` holds its seconds per reply, `broken-PID` and `hung-PID` spoil one process, each
+`doomed-*` file kills one server as it loads, and `warming-up` makes /health fail. A reply depends
+only on its request.
 """
 
 import json
@@ -55,7 +56,10 @@ def generate(requests):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(200 if self._has_key() else 401, {"data": [{"id": "m"}]})
+        if self.path == "/health":
+            return self._send(503 if (FOLDER / "warming-up").exists() else 200, {})
+        entry = {"id": "m", "owned_by": os.getenv("OWNED_BY")}
+        return self._send(200 if self._has_key() else 401, {"data": [entry]})
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -26,6 +26,7 @@ class Access:
     key: str | None = None
     proxies: dict[str, str] = field(default_factory=dict)
     socket: str | None = None  # A Unix socket, through which its one address is reached.
+    tcp_secret: bytes | None = None  # Its port is locked, and takes only packets signed with this.
 
     @property
     def headers(self) -> dict[str, str]:

@@ -13,6 +13,7 @@ from ksweep.generation.client.openai_api import PATHS, Dialect, request_body
 from ksweep.generation.client.replicas import Replica
 from ksweep.generation.client.response_body import MAX_REPLY_CHARACTERS, ResponseBody
 from ksweep.generation.client.server_errors import ErrorKind, classify, parse_error, seconds_to_wait
+from ksweep.generation.client.tcp_signature import signing_socket
 from ksweep.generation.messages import Reply, Request
 
 _CONNECT_SECONDS = 10
@@ -33,7 +34,12 @@ class Failure(NamedTuple):
 def connector_for(access: Access) -> aiohttp.BaseConnector:
     if access.socket:
         return aiohttp.UnixConnector(access.socket, limit=0, keepalive_timeout=_KEEPALIVE_SECONDS)
-    return aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS)
+    secret = access.tcp_secret
+    return aiohttp.TCPConnector(
+        limit=0,
+        keepalive_timeout=_KEEPALIVE_SECONDS,
+        socket_factory=(lambda _: signing_socket(secret)) if secret else None,
+    )
 
 
 class Transport:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +49,19 @@ def is_ready(access: Access, url: str) -> bool:
     with ThreadPoolExecutor(1) as pool:  # This thread may have an event loop, as a notebook's does.
         done = pool.submit(_get, access, url, f"{url}/models")
     return not isinstance(done.exception(), NO_ANSWER) and done.result()[0] < 500
+
+
+def is_warming_up(access: Access, url: str) -> bool:
+    with suppress(*NO_ANSWER):
+        return _get(access, url, f"{url.removesuffix('/v1')}/health")[0] == 503
+    return False
+
+
+def answers_without_key(access: Access, url: str) -> bool:
+    """vLLM asks for its key under /v1, but not at /invocations."""
+    served = _listing(_get(access, url, f"{url}/models")[1])
+    is_vllm = any(entry.get("owned_by") == "vllm" for entry in served.values())
+    return is_vllm or not problem_with(replace(access, key=None), url)
 
 
 def _get(access: Access, replica: str, url: str) -> tuple[int, bytes]:

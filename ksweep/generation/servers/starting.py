@@ -1,12 +1,9 @@
 """Starting one model server on this machine, so that only we can use it."""
 
-import ipaddress
 import os
 import re
 import secrets
 import shlex
-import socket
-import struct
 import subprocess
 import sys
 import tempfile
@@ -18,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ksweep.generation.client.access import Access
-from ksweep.generation.servers import preflight, watchdog
+from ksweep.generation.servers import ports, preflight, watchdog
 from ksweep.generation.servers.failure import ReplicaFailure
 
 # vLLM and llama.cpp read the first two by themselves.
@@ -26,13 +23,7 @@ _KEY_VARIABLES = ("VLLM_API_KEY", "LLAMA_API_KEY", "KSWEEP_SERVER_KEY")
 _VLLMS_PORT = re.compile(r"\bvllm(?: +serve|\.entrypoints)\b[^;&|]*--port[ =]+\{port\}(?!\S)")
 _POLL_SECONDS = 0.25
 _LOG_BYTES, _LOG_LINES = 4000, 12
-_LISTENING = "0A"
-
-
-def free_port() -> int:
-    with socket.socket() as probe:  # On every interface, but it never listens.
-        probe.bind(("", 0))
-        return int(probe.getsockname()[1])
+_WARM_UP_SECONDS = 120
 
 
 def start_watchdog(folder: str, mode: str, target: str, **options: Any) -> subprocess.Popen[bytes]:
@@ -53,7 +44,7 @@ class Server:
         self, access: Access, command: str, environment: Mapping[str, str], folder: str
     ) -> None:
         self._model = model = access.model
-        self._port, self._is_vllm = free_port(), bool(_VLLMS_PORT.search(command))
+        self._port = ports.free_port()
         key, path = access.key or secrets.token_hex(24), os.path.join(folder, "server.sock")
         if "{socket}" in command:
             self.access = replace(access, urls=["http://localhost/v1"], key=key, socket=path)
@@ -69,7 +60,8 @@ class Server:
             stdout=self._log,
             stderr=self._log,
             cwd=model.folder if os.path.isdir(model.folder) else None,
-            env={**environment, **keys},
+            # Go listens with multipath TCP, which cannot be locked. Ollama is written in Go.
+            env={"GODEBUG": "multipathtcp=0", **environment, **keys},
         )
 
     @property
@@ -81,7 +73,7 @@ class Server:
         deadline = time.monotonic() + self._model.serve_timeout
         while True:
             is_ready = self.answers()
-            if address := _address_beyond_loopback(self._port):
+            if address := ports.address_beyond_loopback(self._port):
                 raise ReplicaFailure(
                     f"its server listens on {address}, where other hosts can reach it",
                     'Give it 127.0.0.1 as its host in "serve", or {socket} in place of its port',
@@ -102,13 +94,36 @@ class Server:
     def answers(self) -> bool:
         return preflight.is_ready(self.access, self.access.urls[0])
 
-    def is_open_to_other_users(self) -> bool:
-        """vLLM asks for its key under /v1, but not at /invocations."""
-        if not self.access.socket:
-            with suppress(*preflight.NO_ANSWER):
-                keyless = replace(self.access, key=None)
-                return self._is_vllm or not preflight.problem_with(keyless, keyless.urls[0])
-        return False
+    def shut_out_other_users(self) -> None:
+        """Locks its port, unless its key already does the job."""
+        if self.access.socket or self._model.open_port or not self._is_open():
+            return
+        # SGLang sends itself a first request, which the lock would stop.
+        deadline = time.monotonic() + min(_WARM_UP_SECONDS, self._model.serve_timeout)
+        url = self.access.urls[0]
+        while preflight.is_warming_up(self.access, url) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        secret = secrets.token_bytes(32)
+        try:
+            ports.lock(self._port, secret, watchdog.descendants(self._watchdog.pid))
+        except OSError as error:
+            raise ReplicaFailure(
+                "other users of its machine could use its server, whose port cannot be locked "
+                f"({error.strerror or error})",
+                "Give it {socket} in place of its port, as in vLLM's --uds {socket}. If nobody "
+                "else uses the machine, set open_port = true",
+            ) from None
+        self.access = replace(self.access, tcp_secret=secret)
+
+    def _is_open(self) -> bool:
+        assert self.access.key
+        for pid in watchdog.descendants(self._watchdog.pid):
+            with suppress(OSError):  # Every user can read a process's arguments.
+                if self.access.key.encode() in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    return True
+        with suppress(*preflight.NO_ANSWER):
+            return preflight.answers_without_key(self.access, self.access.urls[0])
+        return True
 
     def last_lines(self) -> list[str]:
         size = os.fstat(self._log.fileno()).st_size
@@ -120,15 +135,3 @@ class Server:
         assert self._watchdog.stdin
         self._watchdog.stdin.close()
         self._watchdog.wait()
-
-
-def _address_beyond_loopback(port: int) -> str | None:
-    """On which something listens at this port."""
-    for table in filter(Path.exists, map(Path, ("/proc/net/tcp", "/proc/net/tcp6"))):
-        for _, local, _, state, *_ in map(str.split, table.read_text().splitlines()[1:]):
-            if state == _LISTENING and local.endswith(f":{port:04X}"):
-                words = [int(word, 16) for word in re.findall(r"\w{8}", local)]
-                address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
-                if not (getattr(address, "ipv4_mapped", None) or address).is_loopback:
-                    return str(address)
-    return None

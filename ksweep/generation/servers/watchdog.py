@@ -36,12 +36,12 @@ def _has_children(statuses: dict[int, int]) -> bool:
     return True
 
 
-def _descendants() -> list[int]:
+def descendants(root: int) -> list[int]:
     children = defaultdict(list)
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
             children[int(stat.read().rpartition(b")")[2].split()[1])].append(int(pid))
-    found = children.pop(os.getpid(), [])
+    found = children.pop(root, [])
     for parent in found:
         found += children.pop(parent, [])
     return found
@@ -52,7 +52,7 @@ def _end_descendants() -> None:
         ((signal.SIGTERM, signal.SIGCONT), _GRACE_SECONDS),
         *[((signal.SIGKILL,), 0.2)] * 5,
     ):
-        for pid in _descendants() if _has_children({}) else ():
+        for pid in descendants(os.getpid()) if _has_children({}) else ():
             with suppress(OSError):
                 for stop in stops:
                     os.kill(pid, stop)

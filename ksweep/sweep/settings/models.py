@@ -46,6 +46,7 @@ class ModelKeys(ReplicaKeys, total=False):
     price: dict[str, Any]
     listed: bool
     stream: bool
+    open_port: bool
     serve_on: Annotated[
         list[FromZero], Meta(min_length=1, description="a list of node numbers, such as [0, 1]")
     ]
@@ -82,6 +83,8 @@ def read_model(key: str, table: Table) -> Model:
             raise table.error(f'"{name}" leaves the nodes to ksweep. Remove it, or "serve_on".')
     if table.has("serve_on") and not table.has("serve"):
         raise table.error('"serve_on" says where "serve" runs. Add "serve", or remove it.')
+    if table.has("open_port") and not table.has("serve"):
+        raise table.error('"open_port" is for the port of "serve". Add "serve", or remove it.')
     check_extra_body(table)
     fields: dict[str, Any] = table.values | {
         "name": table.text("name")
