@@ -21,7 +21,7 @@ if find_spec("ksweep.sweep"):
     from ksweep.sweep.run import run_sweep
     from ksweep.sweep.settings.options import sweep_from
 
-    ACTOR, hooks_with = "ksweep.cluster.executor_actor.ExecutorActor", lambda note: note
+    ACTOR, hooks_with = "ksweep.cluster.executor_handle.ExecutorActor", lambda note: note
 else:
     from ksweep._api import hooks_with
     from ksweep.cluster.sweep import run_sweep

@@ -10,7 +10,7 @@ from typing import Any
 import ray
 
 from ksweep._errors import KsweepError
-from ksweep.cluster.executor_actor import Executor, close_all
+from ksweep.cluster.executor_handle import Executor, close_all
 from ksweep.cluster.protocols import Delivery, Loss
 from ksweep.executor.backends.base import Backend
 from ksweep.executor.backends.detection import usable_cores

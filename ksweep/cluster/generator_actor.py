@@ -11,8 +11,8 @@ import ray
 import ray.exceptions
 
 from ksweep.cluster import background_calls
+from ksweep.cluster.any_actor import end_in_background, first_line, on_node
 from ksweep.cluster.bootstrap import devices, reaper
-from ksweep.cluster.executor_actor import end_in_background, first_line, on_node
 from ksweep.generation.messages import Refusal, Reply, Request
 from ksweep.generation.replica import Launch, Report, RunningReplica
 from ksweep.generation.request_queue import Key

@@ -21,7 +21,7 @@ from ksweep.executor.runtime.libraries import libraries_of
 from ksweep.executor.runtime.packages import algebra_versions
 from ksweep.tasks import source
 from ksweep.tasks.harness import NO_TEST, Harness
-from ksweep.tasks.task import Task, function_or_method
+from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import Failure, Judgement
 
 Outcome = Judgement | Failure
@@ -111,9 +111,7 @@ def grading_of(
         "relative_tolerance": task.relative_tolerance,
         "ignore_case": task.ignore_case,
         "checker": task.checker,
-        "adapter": function_or_method(task.entry_point, task.method)
-        if task.method
-        else task.adapter,
+        "adapter": task.call_adapter,
         "shared_process": task.shared_process,
         "is_snippet": task.is_snippet,
         "is_lenient": task.is_lenient,

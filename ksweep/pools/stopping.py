@@ -1,7 +1,7 @@
 """Which of a task's draws count, where arms stop on their results."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from ksweep.store.plan import PlannedTask
 from ksweep.store.reading.reader import Reader
 from ksweep.store.reading.records import Records
 from ksweep.store.reading.stops import is_below
+
+
+def _below(records: Records, ends: Mapping[str, int]) -> Records:
+    return records.where([is_below(row, ends) for row in records.rows]) if ends else records
 
 
 class TaskStops:
@@ -32,18 +36,15 @@ class TaskStops:
         }
 
     def counted(self, records: Records) -> Records:
-        return (
-            records.where([is_below(r, self.ends) for r in records.rows]) if self.ends else records
-        )
+        return _below(records, self.ends)
 
     def paid_for(self, records: Records) -> Records:
         """Those that count, and those that a model was drawing at the stop."""
         ends = {arm: end for arm, end in self.ends.items() if arm not in self._reader.plan.orders}
-        return records.where([is_below(row, ends) for row in records.rows]) if ends else records
+        return _below(records, ends)
 
     def pooled(self, records: Records) -> Records:
-        ends = self._pool_ends
-        return records.where([is_below(row, ends) for row in records.rows]) if ends else records
+        return _below(records, self._pool_ends)
 
     def of_arm(
         self, arm: str, records: Records, below: int | None

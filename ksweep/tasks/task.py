@@ -107,6 +107,11 @@ class Task:
         return f"{self.entry_point}().{self.method}" if self.method else self.entry_point
 
     @property
+    def call_adapter(self) -> str | None:
+        """The source that a `call` case goes through, if it does not call the entry point."""
+        return function_or_method(self.entry_point, self.method) if self.method else self.adapter
+
+    @property
     def lacks_expected_values(self) -> bool:
         """Then the reference makes them."""
         return self.compare == "python" and self.reference is not None

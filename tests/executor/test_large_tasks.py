@@ -6,7 +6,7 @@ from dataclasses import replace
 from helpers import RULES, calls, case, write_lines
 
 import ksweep
-from ksweep.cluster import executor_actor
+from ksweep.cluster import executor_handle
 from ksweep.executor import blobs
 from ksweep.executor.jobs import grading_of
 from ksweep.executor.runner.wire import unpack
@@ -47,7 +47,7 @@ def test_a_sweep_with_room_for_few_tasks(tmp_path, monkeypatch):
         (blobs, "_IN_MEMORY_BYTES"),
         (run, "_TASKS_THAT_FIT_BYTES"),
         *(
-            (executor_actor, name)
+            (executor_handle, name)
             for name in ("_KEPT_TASK_BYTES", "_TASK_BYTES_PER_CALL", "_TASK_BYTES_PER_SANDBOX")
         ),
     ]:

@@ -11,7 +11,8 @@ from typing import Any
 
 from ksweep._errors import KsweepError
 from ksweep.cluster import background_calls
-from ksweep.cluster.executor_actor import Executor, first_line
+from ksweep.cluster.any_actor import first_line
+from ksweep.cluster.executor_handle import Executor
 from ksweep.cluster.fleet import Fleet, Node, cores_by_actor
 from ksweep.cluster.nodes.inspection import NodeChecker, NodeRejected, Profile, RuntimeMismatch
 from ksweep.cluster.nodes.monitor import NodeInfo, NodeMonitor

@@ -17,7 +17,7 @@ import ray.exceptions
 from ksweep._errors import InputError
 from ksweep._version import __version__
 from ksweep.cluster import background_calls
-from ksweep.cluster.executor_actor import end_in_background, first_line, on_node
+from ksweep.cluster.any_actor import end_in_background, first_line, on_node
 from ksweep.executor.backends.base import SandboxError
 from ksweep.executor.backends.detection import SandboxChoice, fix_for, prepare, usable_cores
 from ksweep.executor.runtime.needs import Needs

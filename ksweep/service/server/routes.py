@@ -34,8 +34,8 @@ class Routes:
         self._grader, self._queue, self._metrics = grader, queue, metrics
         self._partial_credit = partial_credit
         # pytest is loaded beforehand, which would slow every plain script's fork.
-        # The other languages share the third set.
-        self._sandboxes = {name: grader.new_sandboxes() for name in ("python", "pytest", "")}
+        self._pythons = {name: grader.new_sandboxes() for name in run_code.PYTHONS}
+        self._other_languages = grader.new_sandboxes()
         self._started: dict[str, Sandboxes] = {}
         for language in ("python", *grader.setup.needs.toolchains):
             self._start(language)
@@ -46,11 +46,11 @@ class Routes:
         }
 
     def close(self) -> None:
-        for each in self._sandboxes.values():
+        for each in (*self._pythons.values(), self._other_languages):
             each.close()
 
     def _start(self, language: str) -> Sandboxes:
-        sandboxes = self._sandboxes.get(language) or self._sandboxes[""]
+        sandboxes = self._pythons.get(language, self._other_languages)
         sandboxes.grow_to(run_code.needs_of(language, self._grader.setup.needs))
         self._started[language] = sandboxes
         return sandboxes

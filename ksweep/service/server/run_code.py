@@ -17,12 +17,13 @@ from ksweep.executor.runtime.needs import Needs
 from ksweep.tasks.languages import PYTHON, canonical
 
 MAX_TIMEOUT, MAX_MEMORY = 600, 4096
+PYTHONS = (PYTHON, "pytest")  # The languages that need no toolchain.
 # verl gives up 10 s after the two timeouts together.
 _SPARE_SECONDS = 8
 # What verl's wrapper imports for every case, beyond what a fork server always holds.
 _WRAPPERS_MODULES = ("datetime", "statistics", "traceback")
 _LIBRARIES = ("numpy", "pytest")  # Programs that were written for SandboxFusion expect them.
-_NAMES = ("python", "pytest", "cpp", "java", "nodejs", "rust", "go", "go_test", "bash")
+_NAMES = (*PYTHONS, "cpp", "java", "nodejs", "rust", "go", "go_test", "bash")
 # Where SandboxFusion's command differs from that of a `stdio` task.
 _FLAGS = {"go_test": "-test -vet"}
 
@@ -48,7 +49,7 @@ class RunCode(msgspec.Struct):
     @property
     def toolchain(self) -> str | None:
         name = canonical(self.language)
-        return None if name in (PYTHON, "pytest") else name
+        return None if name in PYTHONS else name
 
 
 def request_in(body: object, usual_memory: int, needs: Needs) -> RunCode:
@@ -68,7 +69,7 @@ def request_in(body: object, usual_memory: int, needs: Needs) -> RunCode:
 def needs_of(language: str, asked: Needs) -> Needs:
     """`language` is python, pytest, or the name of a toolchain."""
     memory = max(asked.memory, MAX_MEMORY)
-    if language not in (PYTHON, "pytest"):
+    if language not in PYTHONS:
         return replace(asked, memory=memory).with_languages([language])
     imports = ["pytest", "_pytest.assertion.rewrite"] if language == "pytest" else _WRAPPERS_MODULES
     asked = replace(asked, toolchains=())

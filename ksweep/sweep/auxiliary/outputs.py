@@ -16,7 +16,7 @@ from ksweep.executor.runner.wire import unpack
 from ksweep.generation.judging import Output
 from ksweep.store.auxiliary import load_outputs, save_outputs
 from ksweep.store.writing.writer import Writer
-from ksweep.tasks.task import Task, function_or_method
+from ksweep.tasks.task import Task
 from ksweep.tasks.verdicts import Failure, Judgement
 
 Outputs = list[Output | None]  # By input. None: it could not be read as arguments.
@@ -60,7 +60,8 @@ class InputRunner:
     def outputs(self, work: Iterable[tuple[Job, Grading]], writer: Writer) -> dict[bytes, Outputs]:
         """By job. One that could not be run, through no fault of its program, is left out."""
         by_key = {each[0].key: each for each in work}
-        if new := [by_key[key] for key in by_key if load_outputs(writer.connection, key) is None]:
+        found = {key: load_outputs(writer.connection, key) for key in by_key}
+        if new := [by_key[key] for key, rows in found.items() if rows is None]:
             _log.info("Running %d programs on the judge's inputs.", len(new))
             cores = [None] * min(self.workers, len(new))
             with closing(JobGrader(self.choice.backend, cores)) as grader:
@@ -69,10 +70,10 @@ class InputRunner:
                 if isinstance(outcome, Failure):
                     _log.warning("A program was not run on the judge's inputs: %s.", outcome.reason)
                 else:
-                    save_outputs(writer, job.key, _outputs_in(outcome, grading))
+                    found[job.key] = made = _outputs_in(outcome, grading)
+                    save_outputs(writer, job.key, made)
             writer.commit()
-        stored = ((key, load_outputs(writer.connection, key)) for key in by_key)
-        return {key: [each and Output(*each) for each in rows] for key, rows in stored if rows}
+        return {key: [e and Output(*e) for e in rows] for key, rows in found.items() if rows}
 
 
 def _on(task: Task, inputs: Sequence[str]) -> Task:
@@ -90,14 +91,14 @@ def _on(task: Task, inputs: Sequence[str]) -> Task:
     )
     if task.harness.prints:
         return replace(bare, compare=LINES, hidden=[{"stdin": e, "expected": ""} for e in inputs])
-    own = function_or_method(task.entry_point, task.method) if task.method else task.adapter
+    own = task.call_adapter or ""
     return replace(
         bare,
         kind="call",
         compare="exact",
         hidden=[{"args": [each], "expected": None} for each in inputs],
         method=None,
-        adapter=_ADAPTER.format(own=own or "", callee=task.callee, longest=_LONGEST_OUTPUT + 1),
+        adapter=_ADAPTER.format(own=own, callee=task.callee, longest=_LONGEST_OUTPUT + 1),
     )
 
 

@@ -56,11 +56,10 @@ class Series:
         self._next = draw
         return draw
 
-    def take(self) -> Slot:
+    def take(self) -> None:
         """What `upcoming` gave."""
         self.states[self._next] = PENDING
         self.allowance.spare += self._next >= self.sure
-        return self.first._replace(draw=self._next)
 
     def note(self, draw: int, state: int) -> None:
         self.states[draw] = state
