@@ -37,19 +37,25 @@ def insert(
     alike = [name for name in others if count >= _ROWS_AT_ONCE and _is_constant(columns[name])]
     shared = {n: columns[n][0] for n in alike if n not in nullable or columns[n][0] != NULL}
     varying = [name for name in columns if name not in alike]
-    marks = [f"?{number}" for number in range(1, len(shared) + 1)]
-    marks += [f"nullif(?, {NULL})" if name in nullable else "?" for name in varying]
+    # Any function, such as nullif, would make SQLite copy each changed page to a temporary file.
+    selected = ["?"] * len(shared) + [
+        f"CASE WHEN column{n} != {NULL} THEN column{n} END" if name in nullable else f"column{n}"
+        for n, name in enumerate(varying, 1)
+    ]
+    statement = (
+        f"INSERT OR IGNORE INTO {table} ({', '.join([*shared, *varying])}) "
+        f"SELECT {', '.join(selected)} FROM "
+    )
     values: list[object] = [None] * (count * len(varying))
     for place, name in enumerate(varying):
         values[place :: len(varying)] = columns[name]
-    opening, row = [*shared.values()], f"({', '.join(marks)})"
-    statement = f"INSERT OR IGNORE INTO {table} ({', '.join([*shared, *varying])}) VALUES "
+    opening, row = [*shared.values()], f"({', '.join('?' * len(varying))})"
     whole = count - count % _ROWS_AT_ONCE
     for rows, start, end in ((_ROWS_AT_ONCE, 0, whole), (1, whole, count)):
         size = rows * len(varying)
         if starts := range(start * len(varying), end * len(varying), size):
             bundles = [opening + values[each : each + size] for each in starts]
-            execute_many(statement + ", ".join([row] * rows), bundles)
+            execute_many(f"{statement}(VALUES {', '.join([row] * rows)})", bundles)
 
 
 def _is_constant(values: Sequence[object]) -> bool:
