@@ -151,7 +151,7 @@ class Aggregator:
         for number, ticket in zip(numbers[shares].tolist(), tickets[shares].tolist(), strict=True):
             self._sharing.setdefault(number, []).append(ticket)
         is_to_run = is_first & ~lacks_code
-        lane.put(jobs if is_to_run.all() else jobs[is_to_run])
+        lane.put(jobs if is_to_run.all() else jobs[is_to_run].copy())
         if unrun := jobs[is_first & lacks_code]:
             self._store(Outcomes.of((j, no_code(self.gradings[j.grading], j.form)) for j in unrun))
 

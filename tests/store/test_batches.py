@@ -70,6 +70,18 @@ def test_columns_are_inserted_as_their_rows_would_be(count):
     ]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_any_choice_of_jobs_from_several_buffers_is_those_jobs(seed):
+    choices = random.Random(seed)
+    # Of one size, so that a job of one buffer may start just where a job of another ends.
+    jobs = [Job(digest(n), digest(0), "solution", f"{n:03}") for n in range(30)]
+    joined = Jobs.joined(Jobs.of(jobs[start : start + 10]) for start in (0, 10, 20))
+    places = [0, 11, 22, *sorted(choices.sample(range(30), choices.randrange(30)))]
+    chosen = joined[np.array(places)]
+    assert [*chosen] == [*chosen.copy()] == [jobs[place] for place in places]
+    assert (chosen[-1], chosen.size()) == (jobs[places[-1]], len(chosen.packed()))
+
+
 def test_a_text_keeps_its_id_whether_or_not_its_index_entry_was_saved(database, monkeypatch):
     monkeypatch.setattr(text_index, "_SAVED_AT_ONCE", 16)
     for names in (range(10), range(5, 90), range(100, 0, -3)):

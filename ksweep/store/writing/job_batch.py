@@ -13,12 +13,17 @@ from ksweep.store.columns import Integers
 from ksweep.store.writing.results import HEAD, PackedJobs, Results, unpack_jobs
 from ksweep.tasks.verdicts import Failure, Judgement
 
+_SIZE, _END, _BUFFER_ID = 4, 5, 6  # The columns of a head, after its two keys.
+
 
 class Jobs(Sequence[Job]):
-    """A slice, or an array of places or of flags, gives other `Jobs`."""
+    """A slice, or an array of places or of flags, gives other `Jobs`.
 
-    def __init__(self, heads: Integers, bodies: NDArray[np.object_]) -> None:
-        self._heads, self._bodies = heads, bodies
+    Jobs that came together share the buffer that holds their bodies, and any one keeps it alive.
+    """
+
+    def __init__(self, heads: Integers, buffers: NDArray[np.object_]) -> None:
+        self._heads, self._buffers = heads, buffers
 
     @classmethod
     def of(cls, jobs: Sequence[Job]) -> "Jobs":
@@ -27,7 +32,9 @@ class Jobs(Sequence[Job]):
     @classmethod
     def opened(cls, packed: PackedJobs) -> "Jobs":
         heads = np.frombuffer(packed.heads, "<i8").reshape(-1, HEAD.size // 8)
-        return cls(heads, np.fromiter(packed.bodies, np.object_, len(packed.bodies)))
+        buffers, ids = np.empty(len(heads), np.object_), np.full(len(heads), id(packed.bodies))
+        buffers.fill(packed.bodies)
+        return cls(np.column_stack([heads, heads[:, _SIZE].cumsum(), ids]), buffers)
 
     @classmethod
     def joined(cls, parts: Iterable[Sequence[Job]]) -> "Jobs":
@@ -35,21 +42,31 @@ class Jobs(Sequence[Job]):
         if not others:
             return first
         heads = np.concatenate([each._heads for each in (first, *others)])
-        return cls(heads, np.concatenate([each._bodies for each in (first, *others)]))
+        return cls(heads, np.concatenate([each._buffers for each in (first, *others)]))
 
     def __len__(self) -> int:
-        return self._bodies.size
+        return self._buffers.size
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int):
-            return unpack_jobs(self._bodies[index])[0]
-        return Jobs(self._heads[index], self._bodies[index])
+            return next(iter(self[[index]]))
+        return Jobs(self._heads[index], self._buffers[index])
 
     def __iter__(self) -> Iterator[Job]:
         return iter(unpack_jobs(self.packed()) if self else ())
 
     def packed(self) -> bytes:
-        return b"".join(self._bodies.tolist())
+        """Neighbours in a buffer are copied together."""
+        ends, ids = self._heads[:, _END], self._heads[:, _BUFFER_ID]
+        starts, is_first = ends - self._heads[:, _SIZE], np.ones(len(self), np.bool_)
+        is_first[1:] = (starts[1:] != ends[:-1]) | (ids[1:] != ids[:-1])
+        spans = starts[is_first].tolist(), ends[np.roll(is_first, -1)].tolist()
+        runs = zip(self._buffers[is_first].tolist(), *spans, strict=True)
+        return b"".join([memoryview(buffer)[start:end] for buffer, start, end in runs])
+
+    def copy(self) -> "Jobs":
+        """In a buffer of their own."""
+        return Jobs.opened(PackedJobs(self._heads[:, :_END].tobytes(), self.packed()))
 
     def keys(self) -> bytes:
         """Joined."""
@@ -69,7 +86,7 @@ class Jobs(Sequence[Job]):
 
     def size(self) -> int:
         """In bytes."""
-        return int(self._heads[:, 4].sum())
+        return int(self._heads[:, _SIZE].sum())
 
 
 _NO_JOBS = Jobs.of([])

@@ -37,13 +37,14 @@ class PackedJobs(NamedTuple):
     """Each job, and apart from it all that the driver needs to know of it."""
 
     heads: bytes
-    bodies: list[bytes]
+    bodies: bytes
 
     @classmethod
     def of(cls, jobs: Sequence[Job]) -> "PackedJobs":
         bodies = [*map(msgpack.Packer(**PACKING).pack, jobs)]
         pairs = zip(jobs, bodies, strict=True)
-        return cls(b"".join([HEAD.pack(j.key, j.grading, len(body)) for j, body in pairs]), bodies)
+        heads = [HEAD.pack(job.key, job.grading, len(body)) for job, body in pairs]
+        return cls(b"".join(heads), b"".join(bodies))
 
 
 def unpack_jobs(bodies: bytes) -> list[Job]:
