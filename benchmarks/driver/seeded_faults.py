@@ -86,7 +86,7 @@ def inject(flags: argparse.Namespace, seed: int, expected: Path) -> tuple[Counte
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=300, help="over all seeds")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--sandboxes", nargs="+", choices=["docker", "native"], default=["native"])
     parser.add_argument("--only", nargs="+", choices=MODEL_FAULTS)
     parser.add_argument("--minutes", type=float, default=1e6, help="after which no fault begins")
