@@ -312,7 +312,8 @@ def test_its_verdicts_are_a_sweeps(tmp_path):
         DATA / "verdicts" / "tasks.jsonl",
         read_lines(DATA / "verdicts" / "samples.jsonl"),
     )
-    flags = {"sandbox": "native", "timeout": 0.5, "memory": 256}
+    # Time enough to fill the memory, also where fresh pages are slow.
+    flags = {"sandbox": "native", "timeout": 1, "memory": 128}
     rows = [row | {"arm": "a", "draw": n, "attempt": 0} for n, row in enumerate(samples)]
     rows = [row | {"arm": row.get("role", "program")} for row in rows]
     ksweep.run(
