@@ -48,8 +48,7 @@ class Refusals(Generic[Key]):
             return
         self._in_a_row[start] += 1
         if self._has_other_replicas and key not in self._first_refuser:
-            self._first_refuser[key] = start
-            self.for_another.append((key, start))
+            self._ask_another(start, key)
         elif self._restarts_may_help:
             self._doubted[start].append((key, refusal))
         else:
@@ -69,8 +68,7 @@ class Refusals(Generic[Key]):
             if key in self._first_refuser or not self._has_other_replicas:
                 self._give_up(key, refusal)
             else:  # Its first refuser has since been lost.
-                self._first_refuser[key] = start
-                self.for_another.append((key, start))
+                self._ask_another(start, key)
 
     def note_loss(self, start: Start) -> list[Key]:
         """Its refusals no longer count. Returns the requests to ask again."""
@@ -84,6 +82,10 @@ class Refusals(Generic[Key]):
     def forget(self, key: Key) -> None:
         self._first_refuser.pop(key, None)
         self._asked_after_restart.discard(key)
+
+    def _ask_another(self, refuser: Start, key: Key) -> None:
+        self._first_refuser[key] = refuser
+        self.for_another.append((key, refuser))
 
     def _give_up(self, key: Key, refusal: Refusal) -> None:
         # A server takes minutes to load, so one restart in vain is enough.

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol
 
 from ksweep.cluster.generators.refusals import Refusals
-from ksweep.cluster.generators.unsent import Unsent
+from ksweep.cluster.generators.unassigned import Unassigned
 from ksweep.generation.arms import Model
 from ksweep.generation.messages import FatalModelError, Refusal, Reply, Request
 from ksweep.generation.replica import Report
@@ -87,7 +87,7 @@ class ReplicaSet(Generic[Key]):
         self.has_ended = False
         self.printed = ""  # By a server that cannot start. Not in the error, which may be stored.
         self._actors = actors
-        self._unsent: Unsent[Key] = Unsent()
+        self._unassigned: Unassigned[Key] = Unassigned()
         self._refusals: Refusals[Key] = Refusals(len(places) > 1, can_restart=not model.base_urls)
         self._outcomes: list[tuple[Key, Reply | Refusal]] = []
         self._error: FatalModelError | None = None
@@ -114,7 +114,7 @@ class ReplicaSet(Generic[Key]):
     def send(self, requests: Sequence[tuple[Key, Request]]) -> None:
         self.held.update(requests)
         self._was_asked |= bool(requests)
-        self._unsent.add(key for key, _ in requests)
+        self._unassigned.add(key for key, _ in requests)
         self._deal()
         self._actors.start_waiting()
         for replica in self.replicas:
@@ -136,7 +136,7 @@ class ReplicaSet(Generic[Key]):
         self._outcomes, self._refusals.final = [], []
         for key, _ in outcomes:
             del self.held[key]
-        self._unsent.forget(key for key, _ in outcomes)
+        self._unassigned.forget(key for key, _ in outcomes)
         return Answers(outcomes, self._error or self._why_stranded())
 
     def last_answers(self) -> Answers[Key]:
@@ -189,11 +189,11 @@ class ReplicaSet(Generic[Key]):
         ready = self.in_state("ready")
         for replica in ready:
             replica.has_suspects &= bool(replica.held)
-            if self._unsent.has_suspects and not replica.held:
-                self._give(replica, self._unsent.take_suspects(2 * replica.share))
+            if self._unassigned.has_suspects and not replica.held:
+                self._give(replica, self._unassigned.take_suspects(2 * replica.share))
                 replica.has_suspects = True
         free = [replica for replica in ready if not replica.has_suspects]
-        if self._unsent.has_suspects and len(free) == len(ready):
+        if self._unassigned.has_suspects and len(free) == len(ready):
             free = free[1:]  # It takes them once it has finished the rest.
         self._deal_refused(free)
         for depth in (1, 2):  # Every free slot is filled before a request waits in an actor.
@@ -202,8 +202,8 @@ class ReplicaSet(Generic[Key]):
                 key=lambda pair: (pair[0], -pair[1].replies),
             )
             for turn, (room, replica) in enumerate(rooms):
-                fair = len(self._unsent) // (len(rooms) - turn)
-                self._give(replica, self._unsent.take(min(room, fair)))
+                fair = len(self._unassigned) // (len(rooms) - turn)
+                self._give(replica, self._unassigned.take(min(room, fair)))
 
     def _deal_refused(self, free: Sequence[Replica[Key]]) -> None:
         refused, self._refusals.for_another = self._refusals.for_another, []
@@ -213,7 +213,7 @@ class ReplicaSet(Generic[Key]):
             elif any(each.generator is not refuser for each in self.in_state("starting", "ready")):
                 self._refusals.for_another.append((key, refuser))
             else:
-                self._unsent.add([key])
+                self._unassigned.add([key])
 
     def _give(self, replica: Replica[Key], keys: list[Key]) -> None:
         replica.held.update(dict.fromkeys(keys))
@@ -238,7 +238,8 @@ class ReplicaSet(Generic[Key]):
         elif report.is_ready and replica.state == "starting":
             self._admit(replica)
         elif report.is_ready and not replica.held:
-            if not (self._unsent or refusals.for_another or any(r.held for r in self.replicas)):
+            is_waiting = self._unassigned or refusals.for_another
+            if not (is_waiting or any(each.held for each in self.replicas)):
                 refusals.believe(start)  # No request is left that could show it to be broken.
             if replica.is_steady:
                 replica.losses_in_a_row = 0
@@ -254,8 +255,8 @@ class ReplicaSet(Generic[Key]):
     def _lose(self, replica: Replica[Key], failure: ReplicaFailure) -> None:
         generator, was_ready = replica.generator, replica.state == "ready"
         generator.end()
-        self._unsent.add(self._refusals.note_loss(generator))
-        for key in self._unsent.note_loss(replica.held):
+        self._unassigned.add(self._refusals.note_loss(generator))
+        for key in self._unassigned.note_loss(replica.held):
             self._refusals.forget(key)
             why = f"its replica was lost again and again while it answered ({failure.problem})"
             self._outcomes.append((key, Refusal(why)))

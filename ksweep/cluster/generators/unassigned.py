@@ -10,7 +10,7 @@ _SHARED_LOSSES = 2  # One loss says nothing: nodes come and go.
 _MOST_LOSSES = 5
 
 
-class Unsent(Generic[Key]):
+class Unassigned(Generic[Key]):
     """A request that was there at two losses is a suspect, and goes out in ever smaller groups."""
 
     def __init__(self) -> None:
