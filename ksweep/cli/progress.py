@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 
 from rich.console import Console, Group
@@ -67,14 +68,17 @@ class _PlainLines:
         self._console = console
         self._pause = _FIRST_PAUSE_SECONDS
         self._due = 0.0
-        self._finished = False
+        self._final: Progress | None = None
 
     def __call__(self, progress: Progress) -> None:
-        finished = progress.done == progress.total and not progress.rows_left
-        finished &= not progress.is_reading
-        is_starting = progress.rate is None and self._due > 0
-        if (finished or (time.monotonic() >= self._due and not is_starting)) and not self._finished:
+        if progress.done == progress.total and not (progress.rows_left or progress.is_reading):
+            # The selectors' totals can come after the last verdict.
+            final = replace(progress, rate=None, seconds_left=None)
+            is_due, self._final = final != self._final, final
+        else:
+            is_starting = progress.rate is None and self._due > 0
+            is_due = time.monotonic() >= self._due and not is_starting
+        if is_due:
             self._console.print(Text(" | ".join(describe(progress))), soft_wrap=True)
             self._due = time.monotonic() + self._pause
             self._pause = min(self._pause * 1.3, _LONGEST_PAUSE_SECONDS)
-            self._finished = finished

@@ -28,8 +28,9 @@ class StaleTasks:
         self._positions |= dict.fromkeys(positions)
 
     def take_for(self, seconds: float) -> Iterator[int]:
-        deadline = time.monotonic() + seconds
-        while self._positions and time.monotonic() < deadline:
+        """The seconds are this thread's own, so a busy machine gets through as many."""
+        deadline = time.thread_time() + seconds
+        while self._positions and time.thread_time() < deadline:
             del self._positions[position := next(iter(self._positions))]
             yield position
 
