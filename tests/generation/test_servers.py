@@ -7,8 +7,10 @@ import socket
 import stat
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import psutil
@@ -137,6 +139,22 @@ def test_the_lock_waits_for_a_warm_up_and_ends_only_other_users_connections(tmp_
             working_server(replica, tmp_path)
             ours.sendall(b"GET /v1/models HTTP/1.0\r\n\r\n")
             assert (ours.recv(12), theirs.recv(12)) == (b"HTTP/1.0 200", b"")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_the_lock_ends_another_users_connection_that_was_not_yet_accepted(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket() as theirs:
+        os.fchown(theirs.fileno(), 65534, -1)
+        theirs.settimeout(30)
+        theirs.connect(address := listener.getsockname())
+        with monkeypatch.context() as briefly, pytest.raises(OSError, match="cannot be closed"):
+            briefly.setattr(ports, "_ACCEPT_SECONDS", 0.05)
+            ports.lock(address[1], b"secret", [os.getpid()])
+        with ThreadPoolExecutor() as server:
+            accepted = server.submit(lambda: time.sleep(0.2) or listener.accept()[0])
+            ports.lock(address[1], b"secret", [os.getpid()])
+        with accepted.result():
+            assert theirs.recv(1) == b""
 
 
 def test_a_port_that_another_process_holds_cannot_be_locked():

@@ -11,6 +11,7 @@ import os
 import re
 import socket
 import struct
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from ksweep.generation.client.tcp_signature import require_signature
 
 _ESTABLISHED, _LISTENING = "01", "0A"
 _PIDFD_OPEN, _PIDFD_GETFD = 434, 438  # conda-forge's Python lacks os.pidfd_open.
+_ACCEPT_SECONDS, _POLL_SECONDS = 30, 0.02
 
 
 class _Socket(NamedTuple):
@@ -57,9 +59,15 @@ def lock(port: int, secret: bytes, pids: Collection[int]) -> None:
         unlocked.discard(inode)
     if unlocked:
         raise OSError("a process that its command did not start holds the port")
-    for _, connection in _borrowed(_connections_of_others(port), pids):
-        with suppress(OSError):  # It has ended meanwhile.
-            connection.shutdown(socket.SHUT_RDWR)
+    # One in the server's queue has no descriptor until the server accepts it.
+    deadline = time.monotonic() + _ACCEPT_SECONDS
+    while others := _connections_of_others(port):
+        if time.monotonic() > deadline:
+            raise OSError("another user's connection to it cannot be closed")
+        for _, connection in _borrowed(others, pids):
+            with suppress(OSError):  # It has ended meanwhile.
+                connection.shutdown(socket.SHUT_RDWR)
+        time.sleep(_POLL_SECONDS)
 
 
 def _sockets() -> Iterator[_Socket]:
