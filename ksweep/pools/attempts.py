@@ -48,6 +48,7 @@ class ExportRow:
     reasoning: str | None = None
     max_tokens: int | None = None  # As sent.
     counted: bool = True  # It is not past the stop of adaptive draws.
+    past_min_draws: bool = False  # Earlier results decided that ksweep drew it.
     # From each token's log-probabilities, or as a recorded sample gave them.
     mean_logprob: float | None = None
     mean_confidence: float | None = None
@@ -89,7 +90,7 @@ def attempts_of(
     details = reader.details(task)
     recipes = reader.recipes() if reader.plan.orders else {}
     rows = [each.row for each in details]
-    stops = reader.stops(task, rows)
+    stops, pool_ends = reader.stops(task, rows), reader.pool_ends(task)
     candidates = {
         rows[candidate][:2]: rows[candidate]
         for places, candidate in Draws.of(rows).spans(len(rows))
@@ -103,6 +104,7 @@ def attempts_of(
             form, body = reader.text(text)
             known["completion" if form == "completion" else "reply"] = body
             known |= {"pass_number": reader.pass_number, "reasoning": reasoning}
+            known["past_min_draws"] = not is_below(row, pool_ends)
             known.setdefault("max_tokens", recipes.get(row.arm, {}).get("max_tokens"))
         candidate, counted = candidates.get(row[:2]), is_below(row, stops)
         attempt = ExportRow(

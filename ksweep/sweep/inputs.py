@@ -94,7 +94,8 @@ def checked(sweep: Sweep, may_read_late: bool = False) -> Iterator[Inputs]:
         if sweep.judge:
             check_prompts(sweep.judge, tasks[0])
         tasks_hash, light = sha256(sweep.tasks), [*map(without_cases, all_tasks)]
-        samples = partial(read_samples, sweep.recorded, light, {task.task_id for task in tasks})
+        names, stops = {task.task_id for task in tasks}, sweep.stopping.applies_to
+        samples = partial(read_samples, sweep.recorded, light, names, stops=stops)
         has_scripts = any(task.harness.prints for task in tasks)
         if has_scripts and not sweep.language:
             samples = partial(_with_languages, samples, light, sweep.reasoning_tags)
@@ -210,7 +211,9 @@ def _digest_of_files(
         for each in sweep.recorded
     ]
     guessing = [sweep.language, sweep.reasoning_tags]  # They bear on a sample's language.
-    return digest(__version__, tasks_hash, [task.task_id for task in tasks], sources, guessing)
+    stopping = [bool(sweep.stopping.usual), [*sweep.stopping.by_arm]]
+    names = [task.task_id for task in tasks]
+    return digest(__version__, tasks_hash, names, sources, guessing, stopping)
 
 
 def _recipes(sweep: Sweep, tasks: Sequence[Task]) -> Recipes:

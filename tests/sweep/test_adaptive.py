@@ -16,6 +16,8 @@ from ksweep.cli.main import main
 from ksweep.generation.messages import Refusal
 from ksweep.store.reading.stops import StopRule
 from ksweep.sweep.sampling.quotas import Quotas
+from ksweep.tasks.reading import each_task
+from ksweep.tasks.samples.reading import read_samples
 
 NOWHERE = "http://127.0.0.1:9/v1"  # Dry runs and refused settings contact nothing.
 
@@ -255,6 +257,28 @@ def test_recorded_samples_are_graded_little_past_their_stop_and_merge(tmp_path):
     ksweep.run(**flags | {"min_draws": 5}, out=tmp_path / "last", only="times-7")
     merged = ksweep.merge([tmp_path / "last", tmp_path / "run"], tmp_path / "merged")
     assert (merged.complete, merged.adaptive.draws_used) == (True, 34 + 40)
+
+
+def test_an_export_is_graded_again_without_bias(tmp_path, caplog):
+    with ScriptedServer(lambda body: program(body, body["seed"] % 4 == 0)) as server:
+        drawn, tasks = {"name": "a", "draws": 20}, [*map(times, (2, 3, 5, 7))]
+        path = sweep_file(tmp_path, server.url, drawn, task_list=tasks, workers=1)
+        original = ksweep.run(path, until_passes=2, min_draws=3)
+    first = [row.passed for row in ksweep.attempts(tmp_path / "run") if row.draw < 3]
+    flags = {"tasks": write_lines(tmp_path / "tasks.jsonl", tasks), "sandbox": "native"}
+    assert original.pass_at_k[1] != pytest.approx(sum(first) / 12)
+    for name in ("again.jsonl", "again.csv"):
+        ksweep.export(tmp_path / "run", tmp_path / name)
+    flags |= {"samples": tmp_path / "again.jsonl", "out": tmp_path / "again"}
+    report = ksweep.run(**flags, workers=1)
+    assert (report.candidates, report.pass_at_k[1]) == (12, pytest.approx(sum(first) / 12))
+    assert "rows past min_draws are skipped" in caplog.text
+    read = [*each_task(flags["tasks"])]
+    from_csv = read_samples([tmp_path / "again.csv"], read, {t.task_id for t in read}, Counter())
+    assert len([*from_csv]) == 12
+    report = ksweep.run(**flags, workers=1, until_passes=2, min_draws=3)
+    assert report.pass_at_k[1] == original.pass_at_k[1]
+    assert ksweep.run(**flags, workers=1).pass_at_k == report.pass_at_k
 
 
 def test_select_stops_drawing_on_a_settled_vote(tmp_path):

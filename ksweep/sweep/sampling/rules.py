@@ -13,6 +13,7 @@ from ksweep.store.folder import has_table
 from ksweep.store.plan import EVERY_PASS, Order, Plan, load_plan
 from ksweep.store.reading.stops import StopRule, stop_rules
 from ksweep.store.writing.staging import Intake
+from ksweep.tasks.samples.reading import PAST_MIN_DRAWS
 from ksweep.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -25,6 +26,10 @@ _RECORDED_DRAWS = """
 SELECT arms.name, tasks.name, count(*) FROM attempts
 JOIN arms ON arms.id = arm JOIN tasks ON tasks.id = task
 WHERE pass = ? AND attempt = 0 GROUP BY task, arm
+"""
+_SHAPED_DRAW = f"""
+SELECT 1 FROM attempts JOIN arms ON arms.id = arm
+WHERE arms.name = ? AND json_extract(facts, '$.{PAST_MIN_DRAWS}') LIMIT 1
 """
 
 _log = logging.getLogger("ksweep")
@@ -63,6 +68,9 @@ class Stopping:
     def __bool__(self) -> bool:
         return bool(self.usual or self.by_arm)
 
+    def applies_to(self, arm: str) -> bool:
+        return bool(self.by_arm.get(arm, self.usual).keys() - {"min_draws"})
+
     def rules(
         self, roles: Mapping[str, str], draws: Mapping[tuple[str, str], int]
     ) -> dict[str, StopRule]:
@@ -84,11 +92,10 @@ class Stopping:
             )
         if [*self.usual] == ["min_draws"] and not self.by_arm:
             raise InputError(_NO_STOP)
-        asked = {arm: self.by_arm.get(arm, self.usual) for arm in programs if by_arm[arm]}
         return {
-            arm: _rule(arm, keys, by_arm[arm])
-            for arm, keys in asked.items()
-            if keys.keys() - {"min_draws"}
+            arm: _rule(arm, self.by_arm.get(arm, self.usual), by_arm[arm])
+            for arm in programs
+            if by_arm[arm] and self.applies_to(arm)
         }
 
 
@@ -118,14 +125,22 @@ def rules_for(
     stored: sqlite3.Connection,
 ) -> dict[str, StopRule]:
     """`roles` are of the arms that the command names. Without a sweep file, earlier arms stay."""
-    earlier = (load_plan(stored) if sweep.file is None else None) or Plan([], {}, {})
+    last = load_plan(stored) or Plan([], {}, {})
+    earlier = last if sweep.file is None else Plan([], {}, {})
+    # Draws that a rule has already shaped would raise pass@k without it.
+    shaped = {
+        arm: rule
+        for arm, rule in stop_rules(last.settings).items()
+        if arm not in last.orders and arm in {*roles, *earlier.arms}
+        if stored.execute(_SHAPED_DRAW, [arm]).fetchone()
+    }
     # Without its rule, a live arm would owe draws that this command cannot ask for.
     kept = {arm: r for arm, r in stop_rules(earlier.settings).items() if arm in earlier.orders}
     if not sweep.stopping:
-        return kept
+        return shaped | kept
     names, draws = {task.task_id for task in tasks}, intake.draw_counts()
     rows = stored.execute(_RECORDED_DRAWS, [EVERY_PASS]) if has_table(stored, "attempts") else ()
     draws |= {(arm, t): max(n, draws.get((arm, t), 0)) for arm, t, n in rows if t in names}
     live = {**earlier.orders, **{arm.name: Order.of(arm) for arm in sweep.live_arms}}
     draws |= {(arm, task): order.draws for arm, order in live.items() for task in names}
-    return sweep.stopping.rules({**earlier.arms, **roles}, draws)
+    return shaped | sweep.stopping.rules({**earlier.arms, **roles}, draws)

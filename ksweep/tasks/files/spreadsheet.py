@@ -21,7 +21,7 @@ from ksweep.tasks.samples.logprobs import LOGPROB_FACTS
 
 _COUNTS = {"draw", "attempt", "prompt_tokens", "completion_tokens", "model_calls", "memory"}
 _NUMBERS = {*_COUNTS, *LOGPROB_FACTS, "latency", "score", "tolerance", "timeout", "atol"}
-_BOOLEANS = {"shared_process", "ignore_case"}
+_BOOLEANS = {"shared_process", "ignore_case", "past_min_draws"}
 _CASES = {"visible", "hidden", "tests", "test_list", "test_imports"}  # A list, or just one.
 _NESTED = {*_CASES, "files", "base_input", "plus_input", "code_list", "output_list", "samples"}
 _NESTED |= {"stop_tokens", "completions"}

@@ -20,11 +20,13 @@ from ksweep.tasks.samples.openai_batch import FailedLine
 from ksweep.tasks.task import Task
 
 ROLES = ("program", "direct")
+PAST_MIN_DRAWS = "past_min_draws"
 # What a sample may say about itself, and how each is read.
 FACTS: dict[str, Callable[[Record, str], object]] = {
     **dict.fromkeys(("prompt_tokens", "completion_tokens", "model_calls"), Record.count),
     **dict.fromkeys(("latency", *LOGPROB_FACTS, "score"), Record.number),
     "finish_reason": Record.text,
+    PAST_MIN_DRAWS: Record.flag,
 }
 MAX_TEXT_CHARACTERS = 16_000_000
 FAILED = "failed"  # The form of a draw that was asked for and never came. Its text says why.
@@ -72,10 +74,12 @@ def read_samples(
     tasks: Sequence[Task],
     chosen: Collection[str],
     unknown: Counter[str],
+    stops: Callable[[str], bool] = lambda _: False,
 ) -> Iterator[Sample]:
     """The samples of the `chosen` tasks. Those of the other tasks are checked and passed over.
 
-    Those of tasks that the file lacks are counted in `unknown`.
+    Those of tasks that the file lacks are counted in `unknown`. Draws that earlier results asked
+    for are passed over too, unless their arm `stops` again: only then is pass@k corrected for them.
     """
     reader = _Reader(tasks)
     taken: dict[str, set[str | None]] = {}  # By file, the arms that were picked; None for all.
@@ -87,7 +91,7 @@ def read_samples(
         if earlier and (picked is None or earlier & {None, picked}):
             raise InputError(f"{path} is given twice, which would count its draws twice. Drop one.")
         earlier.add(picked)
-        sample, stray, default_arm = None, None, arm_named_after(path)
+        sample, stray, default_arm, biased = None, None, arm_named_after(path), 0
         most_draws = None if isinstance(source, Path) else source.draws
         records = sample_records(path, tasks)
         for record in records if isinstance(source, Path) else _as_arm(records, source, picked):
@@ -104,7 +108,16 @@ def read_samples(
                         f"task {task_id} is a tests task, which has no hidden input to answer "
                         'directly. Remove the line, or its "role".'
                     )
+                if sample.facts.get(PAST_MIN_DRAWS) and not stops(sample.arm):
+                    biased += 1
+                    continue
                 yield sample
+        if biased:
+            _log.warning(
+                "%s holds adaptive draws. Its %d rows past min_draws are skipped, since they would "
+                "raise pass@k. To use them, give the --until-passes and --min-draws that it had.",
+                *(path, biased),
+            )
         if sample is None and stray:
             raise reader.ids.none_matches(stray)
         if sample is None:
