@@ -50,6 +50,7 @@ cluster-down:
 
 test-data: .venv/installed-dev
 	KSWEEP_TESTS_DATA_SANDBOXES="docker native" $(BIN)/pytest -q -m "" tests/end_to_end/test_real_data.py
+	KSWEEP_TESTS_DATA_STRIDE=1 $(BIN)/pytest -q -m slow -k "evalplus_references or recorded_marks"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from helpers import (
+    DATA_STRIDE,
     SHARED,
     judge_in,
     ksweep_command,
@@ -296,8 +297,10 @@ def test_evalplus_references_pass_as_samples(tmp_path, path, count):
     """All but Mbpp/599's, which adds up 100 million numbers in many of its cases."""
     references = {task.task_id: task.reference for task in each_task(path)}
     references.pop("Mbpp/599", None)
+    assert len(references) == count
+    references = dict([*references.items()][::DATA_STRIDE])
     rows = [{"task_id": name, "solution": text} for name, text in references.items()]
     samples = write_lines(tmp_path / "s.jsonl", rows)
     report = ksweep.run(tasks=path, samples=samples, only=[*references], out=tmp_path / "run")
     assert [(e.task_id, e.detail) for e in ksweep.attempts(tmp_path / "run") if not e.passed] == []
-    assert report.verdicts["pass"] == count
+    assert report.verdicts["pass"] == len(references)

@@ -13,6 +13,7 @@ import psutil
 import pytest
 from helpers import (
     DATA,
+    DATA_STRIDE,
     SHARED,
     case,
     is_alive,
@@ -330,7 +331,9 @@ def test_its_verdicts_are_a_sweeps(tmp_path):
     [
         ("mbpp/tasks.json", "mbpp/chatgpt.jsonl", 1),
         ("humaneval/tasks.jsonl", "humaneval/codegen16b.jsonl", 41),
-        pytest.param("humaneval/tasks.jsonl", "humaneval/codegen16b.jsonl", 1, marks=slow),
+        pytest.param(
+            "humaneval/tasks.jsonl", "humaneval/codegen16b.jsonl", DATA_STRIDE, marks=slow
+        ),
     ],
 )
 def test_the_recorded_marks_from_four_threads_and_from_asyncio(tasks, samples, stride):

@@ -26,6 +26,8 @@ SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parents[1]
 DATA = ROOT / "tests" / "data"
 SHARED = ROOT.parent / "shared" / "data"
+# The longest checks on public data take every fourth row, except in `make test-data`.
+DATA_STRIDE = int(os.environ.get("KSWEEP_TESTS_DATA_STRIDE", "4"))
 KSWEEP = [sys.executable, "-m", "ksweep"]
 RULES = Rules(timeout=2, memory=256)
 
