@@ -127,20 +127,27 @@ def rules_for(
     """`roles` are of the arms that the command names. Without a sweep file, earlier arms stay."""
     last = load_plan(stored) or Plan([], {}, {})
     earlier = last if sweep.file is None else Plan([], {}, {})
+    if sweep.stopping:
+        draws = _most_draws(sweep, tasks, intake, stored, earlier)
+        rules = sweep.stopping.rules({**earlier.arms, **roles}, draws)
+    else:
+        # Without its rule, a live arm would owe draws that this command cannot ask for.
+        rules = {a: r for a, r in stop_rules(earlier.settings).items() if a in earlier.orders}
     # Draws that a rule has already shaped would raise pass@k without it.
-    shaped = {
+    without_a_rule = {*roles, *earlier.arms} - {*rules, *last.orders}
+    return rules | {
         arm: rule
         for arm, rule in stop_rules(last.settings).items()
-        if arm not in last.orders and arm in {*roles, *earlier.arms}
-        if stored.execute(_SHAPED_DRAW, [arm]).fetchone()
+        if arm in without_a_rule and stored.execute(_SHAPED_DRAW, [arm]).fetchone()
     }
-    # Without its rule, a live arm would owe draws that this command cannot ask for.
-    kept = {arm: r for arm, r in stop_rules(earlier.settings).items() if arm in earlier.orders}
-    if not sweep.stopping:
-        return shaped | kept
+
+
+def _most_draws(
+    sweep: "Sweep", tasks: Sequence[Task], intake: Intake, stored: sqlite3.Connection, earlier: Plan
+) -> dict[tuple[str, str], int]:
+    """By arm and task."""
     names, draws = {task.task_id for task in tasks}, intake.draw_counts()
     rows = stored.execute(_RECORDED_DRAWS, [EVERY_PASS]) if has_table(stored, "attempts") else ()
     draws |= {(arm, t): max(n, draws.get((arm, t), 0)) for arm, t, n in rows if t in names}
     live = {**earlier.orders, **{arm.name: Order.of(arm) for arm in sweep.live_arms}}
-    draws |= {(arm, task): order.draws for arm, order in live.items() for task in names}
-    return shaped | sweep.stopping.rules({**earlier.arms, **roles}, draws)
+    return draws | {(arm, task): order.draws for arm, order in live.items() for task in names}
